@@ -1,0 +1,27 @@
+"""The `aha` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from ranker.errors import AhaError
+
+TRAIN_EXTRA = {"httpx", "lightgbm", "matplotlib", "onnx", "pandas", "pyarrow", "torch", "xgboost"}
+
+cli = typer.Typer(
+    help="Rank hotels in the order a visitor is likeliest to click.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="aha")
+    except (AhaError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in TRAIN_EXTRA:
+            raise
+        sys.exit(f"Error: this command needs {error.name}. In the checkout, run: pip install '.[train]'")

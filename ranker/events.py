@@ -1,0 +1,86 @@
+"""What a visitor did, as the fixed-size records that the stores keep and the features read."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from ranker.arrays import Bools, Records
+from ranker.ids import NONE, hash_hotel, hash_name
+from ranker.jit import compiled
+
+MAX_EVENTS = 500  # the latest events of a session
+MAX_CLICKS = 50  # the latest clickouts of a user
+MAX_HOTELS = 1_000  # in one list
+SESSION_LIFETIME_MS = 24 * 3_600_000  # after its last event
+USER_LIFETIME_MS = 30 * 24 * 3_600_000
+
+NO_STEP = -1
+UNLISTED = -1
+
+
+class Action(IntEnum):
+    """The numbers are stored, so they never change. Those up to `ITEM_SEARCH` touch a hotel."""
+
+    CLICKOUT = 1
+    IMAGE = 2
+    INFO = 3
+    RATING = 4
+    DEALS = 5
+    ITEM_SEARCH = 6
+    SORT = 7
+    FILTER = 8
+    DESTINATION = 9
+    POI = 10
+
+
+ACTIONS = {
+    "clickout item": Action.CLICKOUT,
+    "interaction item image": Action.IMAGE,
+    "interaction item info": Action.INFO,
+    "interaction item rating": Action.RATING,
+    "interaction item deals": Action.DEALS,
+    "search for item": Action.ITEM_SEARCH,
+    "change of sort order": Action.SORT,
+    "filter selection": Action.FILTER,
+    "search for destination": Action.DESTINATION,
+    "search for poi": Action.POI,
+}
+
+# Events are ordered by (timestamp, step, arrival). Arrival is a record's place among its ties.
+EVENT = np.dtype(
+    [
+        ("timestamp", "<i8"),  # Unix milliseconds
+        ("step", "<i4"),  # or NO_STEP
+        ("identity", "<i8"),  # within a session, equal identities are one event
+        ("reference", "<i8"),  # see hash_reference
+        ("price", "<f4"),  # of a clickout's hotel, or NaN
+        ("position", "<i2"),  # of a clickout's hotel in its list, from 0, or UNLISTED
+        ("action", "u1"),
+    ]
+)
+
+# A clickout in a user's history: the same bytes, then the session that it belongs to.
+CLICK = np.dtype([*EVENT.descr, ("session", "<i8")])
+
+
+def hash_reference(action: Action, text: str | None) -> int:
+    """A reference is a hotel id for the actions that touch a hotel, and a name for the others."""
+    return hash_hotel(text) if action <= Action.ITEM_SEARCH else hash_name(text)
+
+
+@compiled
+def identify(events: Records, timed: Bools) -> None:
+    """Give an identity to each event that has no `event_id` but whose sender gave its timestamp and step.
+
+    `identity` comes in as the hash of the `event_id`, or NONE. An event left with NONE is separate
+    from every other.
+    """
+    for i in range(len(events)):
+        event = events[i]
+        if event["identity"] == NONE and timed[i] and event["step"] != NO_STEP:
+            mixed = np.uint64(event["reference"])
+            for part in (np.int64(event["timestamp"]), np.int64(event["step"]), np.int64(event["action"])):
+                mixed = (mixed ^ np.uint64(part)) * np.uint64(0xBF58476D1CE4E5B9)
+                mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0x94D049BB133111EB)
+                mixed ^= mixed >> np.uint64(29)
+            event["identity"] = np.int64(mixed | np.uint64(1))

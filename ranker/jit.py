@@ -1,0 +1,81 @@
+"""Compile with numba, behind a cache that is never stale and may be read-only.
+
+Numba's own cache watches only the file that defines a function, so it would keep old machine code
+after a callee or a constant in another file had changed. It also refuses a folder that it cannot
+write to. This one is keyed on the source of the whole package, and reads wherever it can.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def cache_folder() -> Path:
+    """`NUMBA_CACHE_DIR` if it is set, or else `aha` in the user's cache folder."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache / "aha")
+
+
+@functools.cache
+def _digest(package: str) -> str:
+    """A digest of the files that compiled code in this package can depend on."""
+    digest = hashlib.sha256()
+    for name in sorted({package, "ranker"}):
+        for path in sorted(Path(sys.modules[name].__path__[0]).rglob("*.py")):
+            source = path.read_bytes()
+            if b"ranker.jit" in source or b"numba" in source or b"np.dtype" in source:
+                digest.update(source)
+    return digest.hexdigest()[:16]
+
+
+class _Locator(caching._CacheLocator):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._stamp = _digest(function.__module__.partition(".")[0])
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _source_file: str) -> "_Locator":
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / self._stamp / self._function.__module__)
+
+    def get_source_stamp(self) -> str:
+        return self._stamp
+
+    def get_disambiguator(self) -> str:
+        return str(self._function.__code__.co_firstlineno)
+
+
+class _Layout(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Layout
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError):  # read-only: the next start compiles again
+            super().save_overload(signature, result)
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and 0/0 is NaN."""
+    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only compiled code may call, which takes far less time."""
+    return cast(Function, njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))

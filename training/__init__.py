@@ -1,0 +1,1 @@
+"""Logs in, bundle out; evaluation; the simulator."""

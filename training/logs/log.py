@@ -1,0 +1,51 @@
+"""A click log and a hotel file once they are read."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ranker.arrays import Array, Floats, Ints, Records
+
+SIMULATED_PREFIX = "sim-"  # the simulator's session ids start with it, so the label survives any copying
+
+CLICKOUT = np.dtype(
+    [
+        ("event", "<i8"),  # its index in `Log.events`
+        ("platform", "<i8"),
+        ("city", "<i8"),
+        ("device", "<i8"),
+        ("hotels_start", "<i8"),  # its part of `Log.impressions` and `Log.prices`
+        ("hotels_stop", "<i8"),
+        ("filters_start", "<i8"),  # its part of `Log.filters`
+        ("filters_stop", "<i8"),
+        ("hidden", "?"),  # the reference is empty: a target of a test log
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Log:
+    """Each event once, ordered by (session, timestamp, step, arrival)."""
+
+    events: Records  # EVENT
+    sessions: Ints  # per event
+    users: Ints  # per event, or NONE
+    clickouts: Records  # CLICKOUT, in event order: those with a list, whose hotel is in it or is hidden
+    impressions: Ints
+    prices: Floats
+    filters: Ints
+    dropped: Counter[str]  # rows by reason
+    simulated: bool
+    text: Any = None  # on request, a pyarrow table of the cleaned rows, one per event
+
+
+@dataclass(frozen=True)
+class Hotels:
+    """Hotel `ids[i]` has the properties `names[p] for p in properties[starts[i] : starts[i + 1]]`."""
+
+    ids: Ints  # unique and sorted
+    starts: Ints
+    properties: Array  # int32
+    names: list[str]  # stripped, case-folded and sorted
