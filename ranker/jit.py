@@ -2,14 +2,13 @@
 
 Numba's own cache watches only the file that defines a function, so it would keep old machine code
 after a callee or a constant in another file had changed. It also refuses a folder that it cannot
-write to. This one is keyed on the source of the whole package, and reads wherever it can.
+write to. This one is keyed on the neighbouring files too, and reads wherever it can.
 """
 
 import contextlib
 import functools
 import hashlib
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -27,21 +26,20 @@ def cache_folder() -> Path:
 
 
 @functools.cache
-def _digest(package: str) -> str:
-    """A digest of the files that compiled code in this package can depend on."""
+def _digest(folder: Path) -> str:
+    """A digest of what compiled code may use: its own folder, and the compiled code and record types here."""
     digest = hashlib.sha256()
-    for name in sorted({package, "ranker"}):
-        for path in sorted(Path(sys.modules[name].__path__[0]).rglob("*.py")):
-            source = path.read_bytes()
-            if b"ranker.jit" in source or b"numba" in source or b"np.dtype" in source:
-                digest.update(source)
+    for path in sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
+        source = path.read_bytes()
+        if path.parent != Path(__file__).parent or b"ranker.jit" in source or b"np.dtype(" in source:
+            digest.update(source)
     return digest.hexdigest()[:16]
 
 
 class _Locator(caching._CacheLocator):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._stamp = _digest(function.__module__.partition(".")[0])
+        self._stamp = _digest(Path(function.__code__.co_filename).parent)
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], _source_file: str) -> "_Locator":
