@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from aha.simulate import simulate
 from ranker.errors import AhaError
 
 TRAIN_EXTRA = {"httpx", "lightgbm", "matplotlib", "onnx", "pandas", "pyarrow", "torch", "xgboost"}
@@ -14,6 +15,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
 )
+cli.command()(simulate)
 
 
 def main() -> None:
