@@ -1,0 +1,10 @@
+"""Score LightGBM and XGBoost forests a whole list at a time.
+
+A predictor that walks one hotel down one tree mispredicts a branch at every level. Here each hotel is
+one byte lane of a vector, and each split is one branch-free step for 32 hotels. Read in this order:
+`parse` (model file to trees), `cuts` (floats to bytes), `lower` (trees to steps), `vectors` (the IR), `run`.
+"""
+
+from ranker.forest.run import Forest
+
+__all__ = ["Forest"]

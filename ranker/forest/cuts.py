@@ -1,0 +1,67 @@
+"""Turn values into bytes that compare exactly as the floats do.
+
+A value becomes its rank among the forest's own cuts of that feature. A byte can rank against 255 cuts,
+so each feature's cuts are dealt into bands of that many. A band gives four columns of bytes: upright or
+mirrored (for a test of "goes left"), and with missing values lowest or highest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ranker.arrays import Array
+from ranker.forest.vectors import FAN, LANES, count_below
+from ranker.jit import inner
+
+BAND = 255
+COLUMNS_PER_BAND, MIRRORED, MISSING_HIGH = 4, 2, 1
+LOWEST, HIGHEST = -128, 127  # bytes are signed, because AVX2 compares no others
+INFINITY = 0x7F800000  # the bits of a float32; NaNs are above
+
+
+class Bands(NamedTuple):
+    feature: Array
+    cuts: Array  # (bands, 256) ascending ordinals, padded with one that no value exceeds
+    pivots: Array  # (bands, 16) the last cut of each sixteen
+
+
+def deal(feature: Array, cut: Array) -> tuple[Bands, Array, Array]:
+    """The bands of these splits, then each split's band and its place there."""
+    keys = (feature.astype(np.int64) << 32) + cut + 2**31
+    ordered = np.sort(keys)
+    distinct = ordered[np.diff(ordered, prepend=-1) > 0]
+    features = distinct >> 32
+    place = (np.arange(len(distinct)) - np.searchsorted(features, features)) % BAND
+    band = np.cumsum(place == 0) - 1
+    cuts = np.full((np.count_nonzero(place == 0), FAN * FAN), np.iinfo(np.int32).max, np.int32)
+    cuts[band, place] = (distinct & 0xFFFFFFFF) - 2**31
+    found = np.searchsorted(distinct, keys)
+    bands = Bands(features[place == 0], cuts, cuts[:, FAN - 1 :: FAN].copy())
+    return bands, band.astype(np.int32)[found], place.astype(np.uint8)[found]
+
+
+def byte_test(band: Array, place: Array, missing_left: Array, mirrored: Array) -> tuple[Array, Array]:
+    """The column, and the byte that it exceeds when a hotel goes right or, if mirrored, left."""
+    column = COLUMNS_PER_BAND * band + MIRRORED * mirrored + MISSING_HIGH * (missing_left == mirrored)
+    return column, np.where(mirrored, BAND - 1 - place, place).astype(np.int16) + LOWEST
+
+
+@inner
+def quantise(bits: Array, start: int, count: int, bands: Bands, columns: Array) -> None:
+    """Fill the columns from `count` rows of floats, given as their bits."""
+    features, cuts, pivots = bands
+    for band in range(len(features)):
+        column = np.uint64(COLUMNS_PER_BAND * band)
+        feature = np.uint64(features[band])
+        for lane in range(count):
+            value = bits[np.uint64(start + lane), feature]
+            size = value & 0x7FFFFFFF
+            ordinal = -size if value < 0 else size
+            rank = FAN * count_below(pivots, FAN * band, ordinal)
+            rank += count_below(cuts, FAN * FAN * band + rank, ordinal)
+            missing = size > INFINITY
+            columns[column, lane] = LOWEST if missing else LOWEST + rank
+            columns[column + np.uint64(MISSING_HIGH), lane] = HIGHEST if missing else LOWEST + rank
+        for lane in range(LANES):
+            columns[column + np.uint64(MIRRORED), lane] = ~columns[column + np.uint64(MISSING_HIGH), lane]
+            columns[column + np.uint64(MIRRORED + MISSING_HIGH), lane] = ~columns[column, lane]
