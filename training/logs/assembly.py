@@ -1,0 +1,113 @@
+"""Join a log's chunks: each event once, in order."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ranker.arrays import Array, Bools, Ints, Records, offsets, spans
+from ranker.errors import AhaError
+from ranker.events import UNLISTED, Action
+from ranker.ids import NONE, hash_hotel
+from training.logs.chunks import clean
+from training.logs.files import read_rows
+from training.logs.layouts import HOTELS, LOG
+from training.logs.log import CLICKOUT, Log
+
+UNTIMED = "no timestamp in a session that has them"
+REPEATED = "repeated event"
+NO_LIST = "clickout without a list"
+NOT_LISTED = "clicked hotel not in the list"
+
+
+def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
+    """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written."""
+    dropped: Counter[str] = Counter()
+    parts: defaultdict[str, list[Array]] = defaultdict(list)
+    texts, simulated = [], False
+    hash_once = functools.cache(hash_hotel.__wrapped__)  # its own cache is sized for serving
+    for rows in read_rows(paths, LOG, dropped, beside=HOTELS):
+        chunk = clean(rows, hash_once, keep_text)
+        for name, array in chunk.arrays.items():
+            parts[name].append(array)
+        texts.append(chunk.text)
+        simulated |= chunk.simulated
+    hash_once.cache_clear()
+    if not sum(map(len, parts["events"])):
+        raise AhaError(f"The log is empty: no event in {', '.join(map(str, paths))}. Check the path.")
+
+    def join(name: str) -> Array:
+        return np.concatenate(parts.pop(name))
+
+    events, sessions = join("events"), join("sessions")
+    order = _order(events, sessions, join("timed"), dropped)
+    arrived = np.flatnonzero(events["action"] == Action.CLICKOUT)
+    events, sessions = events.take(order), sessions[order]
+    at = np.flatnonzero(events["action"] == Action.CLICKOUT)
+    clickouts, hotels, filters = _clickouts(
+        events, at, join("shown"), arrived.searchsorted(order[at]), dropped
+    )
+    return Log(
+        events=events,
+        sessions=sessions,
+        users=join("users")[order],
+        clickouts=clickouts,
+        impressions=join("impressions")[hotels],
+        prices=join("prices")[hotels],
+        filters=join("filters")[filters],
+        dropped=+dropped,
+        simulated=simulated,
+        text=pa.concat_tables(texts).take(order) if keep_text else None,
+    )
+
+
+def _order(events: Records, sessions: Ints, timed: Bools, dropped: Counter[str]) -> Ints:
+    """The events to keep, by (session, timestamp, step, arrival)."""
+    kept = np.ones(len(events), bool)
+    if not timed.all():
+        # At time 0 such an event would come first, and tell earlier clicks of their future.
+        kept[~timed] = ~np.isin(sessions[~timed], sessions[timed])
+        dropped[UNTIMED] = int((~kept).sum())
+    repeats = _repeats(sessions, np.where(kept, events["identity"], NONE))
+    kept[repeats] = False
+    dropped[REPEATED] = len(repeats)
+    order = np.lexsort((events["step"], events["timestamp"], sessions))
+    return order[kept[order]]
+
+
+def _repeats(sessions: Ints, identities: Ints) -> Ints:
+    """The events whose session already has their identity."""
+    suspects = np.flatnonzero(identities != NONE)
+    if np.diff(np.sort((sessions ^ identities)[suspects])).all():  # far quicker than what follows
+        return suspects[:0]
+    order = suspects[np.lexsort((identities[suspects], sessions[suspects]))]
+    repeats: Ints = order[1:][(np.diff(sessions[order]) == 0) & (np.diff(identities[order]) == 0)]
+    return repeats
+
+
+def _clickouts(
+    events: Records, at: Ints, shown: Records, arrivals: Ints, dropped: Counter[str]
+) -> tuple[Records, Ints, Ints]:
+    """The usable ones among the clickouts `events[at]`, which are `shown[arrivals]`.
+
+    With them come the indices of their hotels and of their filters, in the arrays as they arrived.
+    """
+    has_list = shown["hotels"][arrivals] > 0
+    usable = has_list & (shown["hidden"][arrivals] | (events["position"][at] != UNLISTED))
+    dropped[NO_LIST] = int((~has_list).sum())
+    dropped[NOT_LISTED] = int((has_list & ~usable).sum())
+    arrivals = arrivals[usable]
+    clickouts = np.zeros(len(arrivals), CLICKOUT)
+    clickouts["event"] = at[usable]
+    for name in ("platform", "city", "device", "hidden"):
+        clickouts[name] = shown[name][arrivals]
+
+    def gather(part: str) -> Ints:
+        before, after = offsets(shown[part]), offsets(shown[part][arrivals])
+        clickouts[f"{part}_start"], clickouts[f"{part}_stop"] = after[:-1], after[1:]
+        return spans(before[arrivals], before[arrivals + 1])
+
+    return clickouts, gather("hotels"), gather("filters")

@@ -1,0 +1,134 @@
+"""CSV with commas, semicolons or tabs. Arrow parses the regular blocks, and the `csv` module the others."""
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ranker.arrays import Ints
+from training.logs.rows import Arrow, Fault, Rows, Source
+
+BLOCK_CHARACTERS = 16 << 20
+MAX_TITLE_LINES = 50
+MAX_CELL_LINES = 1_000
+DELIMITERS = ",;\t"
+
+LOST_QUOTES = 'A value that holds the separator needs quotes around it, as in "Sydney, Australia".'
+TOO_FEW_FIELDS = Fault(
+    "too few fields", "Give each row every field of the header, with quotes only around single values."
+)
+
+
+def read_delimited(source: Source, file: TextIO) -> Iterator[Rows]:
+    line, header, padded = _find_header(source, file)
+    if not header:
+        return
+    places = source.layout.locate(header, source.where(line))
+    first = source.layout.required[0]
+    while block := _read_block(file):
+        count = block.count("\n")
+        table = None if padded else _parse_regular(block, source.delimiter, len(header))
+        if table is not None and len(table) == count:
+            lines = np.arange(count) + line + 1
+        else:
+            table, lines = _parse_irregular(source, block, len(header), line + 1)
+        source.checked[TOO_FEW_FIELDS] += count
+        line += count
+        _check_unnamed(source, header, table, lines)
+        # Files that were joined end to end repeat their header.
+        data = pc.not_equal(pc.utf8_trim(table[places[first]], "\ufeff "), header[places[first]].strip())
+        if not pc.all(data, min_count=0).as_py():
+            table, lines = table.filter(data), lines[np.asarray(data)]
+        yield Rows(source, {name: table[i].combine_chunks() for name, i in places.items()}, lines)
+
+
+def _find_header(source: Source, file: TextIO) -> tuple[int, list[str], bool]:
+    """Pass any title. Give the header's line and names, and whether spaces follow the delimiters."""
+    best: tuple[int, list[str], bool] = 0, [], False
+    most = -1
+    for line in range(1, MAX_TITLE_LINES + 2):
+        text = file.readline(1 << 16)
+        for delimiter in DELIMITERS if text.strip() else "":
+            header = _unwrap(next(_records([text], delimiter)), delimiter)
+            found = set(source.layout.recognise(header).values()) & set(source.layout.required)
+            if len(found) > most:
+                best, most = (line, header, f"{delimiter} " in text), len(found)
+                source.delimiter = delimiter
+        if most == len(source.layout.required):
+            break
+    return best
+
+
+def _read_block(file: TextIO) -> str:
+    """Whole lines, ending outside quotes."""
+    parts = [file.read(BLOCK_CHARACTERS) + file.readline()]
+    quotes = parts[0].count('"')
+    while quotes % 2 and len(parts) < MAX_CELL_LINES:
+        parts.append(file.readline())
+        quotes += parts[-1].count('"')
+    block = "".join(parts)
+    return block + "\n" if block and not block.endswith("\n") else block
+
+
+def _parse_regular(block: str, delimiter: str, width: int) -> Arrow:
+    """None unless every row has the header's width."""
+    names, data = list(map(str, range(width))), block.encode()
+    with contextlib.suppress(pa.ArrowInvalid):
+        return pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            pa.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    return None
+
+
+def _parse_irregular(source: Source, block: str, width: int, first_line: int) -> tuple[Arrow, Ints]:
+    delimiter, rows, lines = source.delimiter, [], []
+    line = first_line
+    for record in _records(io.StringIO(block), delimiter):
+        fields = _unwrap(record, delimiter) if len(record) < width else record
+        breaks = "".join(record).count("\n")
+        if breaks and any("\n" in cell and cell.count(delimiter) >= width - 1 for cell in fields):
+            source.fail(line, "a quote opens here and runs on through other rows. Close it or remove it.")
+        if len(fields) == width:
+            rows.append(fields)
+            lines.append(line)
+        elif not "".join(fields).strip():
+            pass
+        elif len(fields) > width:
+            source.fail(line, f"{len(fields)} fields, but the header has {width}. {LOST_QUOTES}")
+        else:
+            source.note(TOO_FEW_FIELDS, line, delimiter.join(fields))
+        line += 1 + breaks
+    columns = {str(i): pa.array([row[i] for row in rows], pa.string()) for i in range(width)}
+    return pa.table(columns), np.array(lines, np.int64)
+
+
+def _records(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    csv.field_size_limit(2**31 - 1)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _unwrap(record: list[str], delimiter: str) -> list[str]:
+    """A spreadsheet that took a whole row for one cell saves it in one pair of quotes."""
+    if len(record) == 1 and delimiter in record[0] and "\n" not in record[0]:
+        return next(_records(record, delimiter))
+    return record
+
+
+def _check_unnamed(source: Source, header: list[str], table: Arrow, lines: Ints) -> None:
+    """A spreadsheet pads the header to the widest row, which would hide that columns have shifted."""
+    last_first = reversed(range(len(header)))
+    for i in itertools.takewhile(lambda i: re.fullmatch(r"\s*|Unnamed: \d+", header[i]), last_first):
+        filled = np.flatnonzero(pc.not_equal(pc.utf8_trim_whitespace(table[i]), ""))
+        if len(filled):
+            source.fail(lines[filled[0]], f"a value lies beyond the header's last name. {LOST_QUOTES}")

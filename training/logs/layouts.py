@@ -1,0 +1,63 @@
+"""The columns of each kind of file."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ranker.errors import AhaError
+
+
+class MissingColumnsError(AhaError):
+    """The file is not of the kind that was asked for."""
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: str
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    sparse: tuple[str, ...] = ()  # required, but often empty, so JSON may leave the key out
+    strict: bool = False  # no row may be dropped
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+    def recognise(self, header: Sequence[str]) -> dict[int, str]:
+        """Our columns by their place in a header, whatever their case and punctuation there."""
+        known = {_letters(column): column for column in self.columns}
+        return {i: known[letters] for i, letters in enumerate(map(_letters, header)) if letters in known}
+
+    def locate(self, header: Sequence[str], where: str) -> dict[str, int]:
+        """The place of each of our columns in a header that must hold the required ones, once each."""
+        found = self.recognise(header)
+        self.require(found.values(), header, where)
+        places = {column: i for i, column in found.items()}
+        for i, column in found.items():
+            if places[column] != i:
+                raise AhaError(f"{where}: two columns are named {column}. Rename or remove one.")
+        return places
+
+    def require(self, found: Collection[str], header: Sequence[str], where: str) -> None:
+        if missing := [column for column in self.required if column not in found]:
+            raise MissingColumnsError(
+                f"{where}: no column is named {' or '.join(missing)}. "
+                f"A {self.kind} needs {', '.join(self.required)}; this has {', '.join(header)[:200]!r}."
+            )
+
+
+LOG = Layout(
+    "log",
+    ("session_id", "action_type", "reference", "impressions"),
+    ("user_id", "event_id", "timestamp", "step", "platform", "city", "device", "current_filters", "prices"),
+    sparse=("reference", "impressions"),
+)
+HOTELS = Layout("hotel file", ("item_id", "properties"))
+SUBMISSION = Layout(
+    "submission", ("session_id", "item_recommendations"), ("user_id", "timestamp", "step"), strict=True
+)
+TRUTH = Layout("truth file", ("session_id", "reference"), ("user_id", "timestamp", "step"), strict=True)
