@@ -1,0 +1,181 @@
+-- The steps that run inside Redis, each of them atomic. `redis_store.py` puts the constants in front.
+-- ARGV holds the step's name, the time in Unix milliseconds, then the step's own arguments.
+
+local now = tonumber(ARGV[2])
+local second, hour = math.floor(now / 1000), math.floor(now / HOUR)
+local call, sub, find, concat = redis.call, string.sub, string.find, table.concat
+
+-- Run a command on a key, which is deleted first if it has the wrong type.
+local function force(command, key, ...)
+  local reply = redis.pcall(command, key, ...)
+  if type(reply) ~= 'table' or not reply.err then return reply end
+  if not find(reply.err, 'WRONGTYPE', 1, true) then error(reply) end
+  call('DEL', key)
+  return call(command, key, ...)
+end
+
+-- A key's records: none if it is damaged, and nil if its format is newer.
+local function records(key, size, limit)
+  local value = force('GET', key)
+  if not value then return '' end
+  if sub(value, 1, 2) ~= HEADER then
+    if value:byte(1) == HEADER:byte(1) and (value:byte(2) or 0) > HEADER:byte(2) then return nil end
+    return ''
+  end
+  if (#value - 2) % size ~= 0 or #value - 2 > size * limit then return '' end
+  return sub(value, 3)
+end
+
+local function order(packed, at)
+  return struct.unpack('<i8i4', packed, at) -- timestamp, step
+end
+
+-- Where the record with this identity starts. Clicks must also agree in their session.
+local function locate(stored, size, identity, session)
+  local at = find(stored, identity, 1, true)
+  while at do
+    local start = at - IDENTITY_AT
+    if (start - 1) % size == 0 and (not session or sub(stored, start + EVENT, start + CLICK - 1) == session) then
+      return start
+    end
+    at = find(stored, identity, at + 1, true)
+  end
+end
+
+-- Put new records among the stored ones by (timestamp, step, arrival), and keep the latest.
+local function merge(stored, fresh, size, limit)
+  local sorted, in_order = {}, true
+  local function before(a, b)
+    if a[1] ~= b[1] then return a[1] < b[1] end
+    if a[2] ~= b[2] then return a[2] < b[2] end
+    return a[3] < b[3]
+  end
+  for i = 1, #fresh do
+    local timestamp, step = order(fresh[i], 1)
+    sorted[i] = { timestamp, step, i }
+    in_order = in_order and (i == 1 or before(sorted[i - 1], sorted[i]))
+  end
+  if not in_order then table.sort(sorted, before) end
+
+  local pieces, copied, count = {}, 0, #stored / size
+  for _, new in ipairs(sorted) do
+    local low, high = copied, count
+    local probe = high - 1 -- nearly every event belongs at the end
+    while low < high do
+      local timestamp, step = order(stored, probe * size + 1)
+      if timestamp < new[1] or timestamp == new[1] and step <= new[2] then low = probe + 1 else high = probe end
+      probe = math.floor((low + high) / 2)
+    end
+    if low > copied then pieces[#pieces + 1] = sub(stored, copied * size + 1, low * size) end
+    pieces[#pieces + 1], copied = fresh[new[3]], low
+  end
+  pieces[#pieces + 1] = sub(stored, copied * size + 1)
+  return sub(concat(pieces), -size * limit)
+end
+
+-- Links are dated by the hour, so that most writes find theirs in place and change nothing.
+local hour_text, stale_text = tostring(hour), tostring(hour - RENEWAL_HOURS)
+local function link(key, id)
+  if force('ZADD', key, 'CH', hour_text, id) == 0 then return false end
+  call('PEXPIRE', key, LINK_LIFETIME)
+  return true
+end
+
+-- A history without its expired clicks, nor those of the session `erased`.
+local function surviving(stored, erased)
+  local kept = {}
+  for at = 1, #stored, DATED_CLICK do
+    if struct.unpack('<I4', stored, at + CLICK) > second and sub(stored, at + EVENT, at + CLICK - 1) ~= erased then
+      kept[#kept + 1] = sub(stored, at, at + DATED_CLICK - 1)
+    end
+  end
+  return concat(kept)
+end
+
+-- A history's key expires with its last click.
+local function save_history(key, stored)
+  local expires = 0
+  for at = 1, #stored, DATED_CLICK do
+    expires = math.max(expires, (struct.unpack('<I4', stored, at + CLICK)))
+  end
+  if expires > second then call('SET', key, HEADER .. stored, 'EX', expires - second) else call('DEL', key) end
+end
+
+-- Returns the session's own copy of each clickout among the events, and the users whose links are due
+-- for renewal; or nil for a newer format.
+local function write_session(key, links, user, events)
+  local stored = records(key, EVENT, MAX_EVENTS)
+  if not stored then return nil end
+  local fresh, clickouts, seen = {}, {}, {}
+  for at = 1, #events, EVENT do
+    local identity = sub(events, at + IDENTITY_AT, at + IDENTITY_AT + 7)
+    if not seen[identity] then
+      seen[identity] = true
+      local start = locate(stored, EVENT, identity)
+      local record = start and sub(stored, start, start + EVENT - 1) or sub(events, at, at + EVENT - 1)
+      if not start then fresh[#fresh + 1] = record end
+      if record:byte(ACTION_AT + 1) == CLICKOUT then clickouts[#clickouts + 1] = record end
+    end
+  end
+  if user ~= NOBODY then link(links, user) end
+  call('SET', key, HEADER .. merge(stored, fresh, EVENT, MAX_EVENTS), 'PX', SESSION_LIFETIME)
+  return concat(clickouts), force('ZRANGEBYSCORE', links, '-inf', stale_text, 'LIMIT', '0', PAGE)
+end
+
+-- Links the session to the user, and adds its clickouts. Returns false if a newer format kept them out.
+local function write_user(key, links, session, clickouts)
+  if link(links, session) then
+    local expired = call('ZCOUNT', links, '-inf', hour - LINK_HOURS - 1)
+    if expired > 0 then call('ZREMRANGEBYRANK', links, 0, math.min(expired, tonumber(PAGE)) - 1) end
+  elseif clickouts == '' then
+    return true
+  end
+  local stored = records(key, DATED_CLICK, MAX_CLICKS)
+  if not stored then return clickouts == '' end
+  local kept, fresh = surviving(stored), {}
+  for at = 1, #clickouts, EVENT do
+    if not locate(kept, DATED_CLICK, sub(clickouts, at + IDENTITY_AT, at + IDENTITY_AT + 7), session) then
+      fresh[#fresh + 1] = sub(clickouts, at, at + EVENT - 1) .. session .. struct.pack('<I4', second + USER_SECONDS)
+    end
+  end
+  if #fresh > 0 or #kept < #stored then save_history(key, merge(kept, fresh, DATED_CLICK, MAX_CLICKS)) end
+  return true
+end
+
+local step = ARGV[1]
+
+if step == 'append' then -- whole writes, where one server holds every key
+  local stored, due = 1, {}
+  for i = 0, #KEYS / 4 - 1 do
+    local session, user = ARGV[3 * i + 3], ARGV[3 * i + 4]
+    local clickouts, users = write_session(KEYS[4 * i + 1], KEYS[4 * i + 2], user, ARGV[3 * i + 5])
+    if not clickouts or user ~= NOBODY and not write_user(KEYS[4 * i + 3], KEYS[4 * i + 4], session, clickouts) then
+      stored = 0
+    end
+    if users and #users > 0 then due[#due + 1] = session end
+  end
+  return #due > 0 and { stored, due } or stored
+
+elseif step == 'session' then
+  local clickouts, users = write_session(KEYS[1], KEYS[2], ARGV[3], ARGV[4])
+  return clickouts and { clickouts, #users } or 0
+
+elseif step == 'user' then
+  return write_user(KEYS[1], KEYS[2], ARGV[3], ARGV[4]) and 1 or 0
+
+elseif step == 'link' then
+  return link(KEYS[2], ARGV[3]) and 1 or 0
+
+elseif step == 'linked' then -- a page of the ids linked no later than an hour
+  local ids = {}
+  for _, id in ipairs(force('ZRANGEBYSCORE', KEYS[2], '-inf', ARGV[3], 'LIMIT', '0', PAGE)) do
+    if #id == 8 then ids[#ids + 1] = id else call('ZREM', KEYS[2], id) ids[#ids + 1] = NOBODY end
+  end
+  return ids
+
+elseif step == 'forget' then -- a history that cannot be read may hold the session's clicks, so all of it goes
+  local kept = surviving(records(KEYS[1], DATED_CLICK, MAX_CLICKS) or '', ARGV[3])
+  call('DEL', KEYS[1]) -- a script that starts by deleting may go on when memory is full
+  save_history(KEYS[1], kept)
+  return 1
+end

@@ -1,0 +1,196 @@
+"""The SQLite file's tables, and what each operation does to them. Each function is one transaction."""
+
+import sqlite3
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from app.stores import values
+from app.stores.base import State, UnreadableStateError, Write
+from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
+from ranker.ids import NONE
+
+PAGE = 500  # rows in one step of an erasure or a sweep, so that no step holds the lock for long
+
+SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS sessions (session INTEGER PRIMARY KEY, expires INTEGER, value BLOB);
+CREATE TABLE IF NOT EXISTS clicks (
+    arrival INTEGER PRIMARY KEY, user INTEGER, session INTEGER, identity INTEGER,
+    timestamp INTEGER, step INTEGER, expires INTEGER, value BLOB, UNIQUE (user, session, identity)
+);
+CREATE TABLE IF NOT EXISTS links (
+    session INTEGER, user INTEGER, expires INTEGER, PRIMARY KEY (session, user)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS links_by_user ON links (user);
+CREATE INDEX IF NOT EXISTS sessions_by_expiry ON sessions (expires);
+CREATE INDEX IF NOT EXISTS clicks_by_expiry ON clicks (expires);
+CREATE INDEX IF NOT EXISTS links_by_expiry ON links (expires);
+PRAGMA user_version = {values.VERSION};
+COMMIT;
+"""
+
+_SIZE, _IDENTITY_AT, _ACTION_AT = EVENT.itemsize, values.OFFSETS["identity"], values.OFFSETS["action"]
+_HEAD = struct.Struct("<qiq")  # timestamp, step, identity
+_order = struct.Struct("<qi").unpack_from
+
+
+def connect(path: Path, busy_timeout: float) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=busy_timeout, isolation_level=None, check_same_thread=False)
+    try:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version > values.VERSION:
+            raise values.newer_format()
+        # A commit has reached the operating system, so it survives its process. Checkpoints wait for the
+        # disk, and are left to `checkpoint`.
+        for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "wal_autocheckpoint=0", "secure_delete=ON"):
+            database.execute(f"PRAGMA {pragma}")
+        if version == 0:
+            database.executescript(SCHEMA)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+@contextmanager
+def _transaction(database: sqlite3.Connection) -> Iterator[None]:
+    database.execute("BEGIN IMMEDIATE")
+    with database:
+        yield
+
+
+def _session(database: sqlite3.Connection, session: int, now: int) -> object:
+    query = "SELECT value FROM sessions WHERE session = ? AND expires > ?"
+    row = database.execute(query, (session, now)).fetchone()
+    return row[0] if row else None
+
+
+def read(database: sqlite3.Connection, session: int, user: int) -> State:
+    now = values.now_ms()
+    query = "SELECT value FROM clicks WHERE user = ? AND expires > ? ORDER BY timestamp, step, arrival"
+    rows = [] if user == NONE else database.execute(query, (user, now)).fetchall()
+    clicks = b"".join([values.records(value, CLICK.itemsize, 1) for (value,) in rows])
+    return State(values.records(_session(database, session, now)), clicks)
+
+
+def append(database: sqlite3.Connection, writes: Sequence[Write]) -> bool:
+    """Whether everything was stored, which only a newer format prevents."""
+    with _transaction(database):
+        now = values.now_ms()
+        stored = [_write(database, write, now) for write in writes]
+    return all(stored)
+
+
+def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
+    session, user, events = write
+    value = _session(database, session, now)
+    if values.is_newer(value):
+        return False
+    try:
+        kept = _by_identity(values.records(value))
+    except UnreadableStateError:
+        kept = {}
+    own_copies = [kept.setdefault(identity, record) for identity, record in _by_identity(events).items()]
+    value = values.HEADER + b"".join(sorted(kept.values(), key=_order)[-MAX_EVENTS:])
+    database.execute(
+        "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT (session) DO UPDATE SET expires = ?2, value = ?3",
+        (session, now + SESSION_LIFETIME_MS, value),
+    )
+    if user == NONE:
+        return True
+    database.execute(  # renewed once an hour at most, so that most writes leave its pages alone
+        "INSERT INTO links VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (session, user) DO UPDATE SET expires = ?3 WHERE expires < ?3 - 3600000",
+        (session, user, now + values.LINK_LIFETIME_MS),
+    )
+    clickouts = [record for record in own_copies if record[_ACTION_AT] == Action.CLICKOUT]
+    return not clickouts or _add_clicks(database, session, user, clickouts, now)
+
+
+def _by_identity(records: bytes) -> dict[bytes, bytes]:
+    first_copies: dict[bytes, bytes] = {}
+    for at in range(0, len(records), _SIZE):
+        first_copies.setdefault(records[at + _IDENTITY_AT : at + _IDENTITY_AT + 8], records[at : at + _SIZE])
+    return first_copies
+
+
+def _add_clicks(
+    database: sqlite3.Connection, session: int, user: int, records: list[bytes], now: int
+) -> bool:
+    database.execute("DELETE FROM clicks WHERE user = ? AND +expires <= ?", (user, now))
+    for arrival, value in database.execute(
+        "SELECT arrival, value FROM clicks WHERE user = ?", [user]
+    ).fetchall():
+        try:
+            values.records(value, CLICK.itemsize, 1)
+        except UnreadableStateError:
+            if values.is_newer(value):
+                return False
+            database.execute("DELETE FROM clicks WHERE arrival = ?", [arrival])
+    database.executemany(
+        "INSERT OR IGNORE INTO clicks (timestamp, step, identity, user, session, expires, value) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        [
+            (*_HEAD.unpack_from(record), user, session, now + USER_LIFETIME_MS, value)
+            for record in records
+            for value in [values.HEADER + record + values.ID.pack(session)]
+        ],
+    )
+    database.execute(
+        "DELETE FROM clicks WHERE arrival IN (SELECT arrival FROM clicks WHERE user = ? "
+        "ORDER BY timestamp DESC, step DESC, arrival DESC LIMIT -1 OFFSET ?)",
+        (user, MAX_CLICKS),
+    )
+    return True
+
+
+def erase_session(database: sqlite3.Connection, session: int) -> bool:
+    """Like `erase_user` and `sweep`, this does one page of the work and says whether more may be left."""
+    with _transaction(database):
+        return _erase(database, session, NONE, PAGE) == PAGE
+
+
+def erase_user(database: sqlite3.Connection, user: int) -> bool:
+    with _transaction(database):
+        database.execute("DELETE FROM clicks WHERE user = ?", [user])
+        query, room = "SELECT session FROM links WHERE user = ? LIMIT ?", PAGE
+        for (session,) in database.execute(query, (user, PAGE)).fetchall():
+            room -= _erase(database, session, user, room)
+            if room == 0:
+                break
+        return room == 0
+
+
+def _erase(database: sqlite3.Connection, session: int, last: int, limit: int) -> int:
+    """Erase a session and up to `limit` of its links with their clicks. The user `last` leads back here."""
+    query = "SELECT session, user FROM links WHERE session = ? AND user != ? LIMIT ?"
+    pairs = [*database.execute(query, (session, last, limit)), (session, last)][:limit]
+    database.execute("DELETE FROM sessions WHERE session = ?", [session])
+    database.executemany("DELETE FROM clicks WHERE session = ? AND user = ?", pairs)
+    database.executemany("DELETE FROM links WHERE session = ? AND user = ?", pairs)
+    return len(pairs)
+
+
+def sweep(database: sqlite3.Connection) -> bool:
+    """Drop what has expired. A link is renewed for as long as others keep its session alive."""
+    now, more = values.now_ms(), False
+    links = "(session, user) IN (SELECT session, user FROM links WHERE expires <= :now LIMIT :page)"
+    alive = "EXISTS (SELECT 1 FROM sessions WHERE session = links.session)"
+    for statement in (
+        "DELETE FROM sessions WHERE rowid IN (SELECT rowid FROM sessions WHERE expires <= :now LIMIT :page)",
+        "DELETE FROM clicks WHERE rowid IN (SELECT rowid FROM clicks WHERE expires <= :now LIMIT :page)",
+        f"UPDATE links SET expires = :renewed WHERE {links} AND {alive}",
+        f"DELETE FROM links WHERE {links} AND NOT {alive}",
+    ):
+        arguments = {"now": now, "page": PAGE, "renewed": now + SESSION_LIFETIME_MS}
+        more |= database.execute(statement, arguments).rowcount > 0
+    return more
+
+
+def checkpoint(database: sqlite3.Connection) -> bool:
+    """Empty the write-ahead log, and the old pages in it, into the file. Says whether it was kept from it."""
+    database.execute("PRAGMA wal_checkpoint(PASSIVE)")  # most of the copying, without holding up writers
+    (busy, _, _) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return bool(busy)

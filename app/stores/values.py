@@ -1,0 +1,55 @@
+"""The stored values: a header, then fixed-size records. `scripts.lua` writes the same inside Redis."""
+
+import struct
+import time
+
+from app.stores.base import UnreadableStateError
+from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, USER_LIFETIME_MS, Action
+
+VERSION = 1
+MAGIC = b"\xa4"  # tells a newer format, which is left alone, from damage, which the next write replaces
+HEADER = MAGIC + bytes([VERSION])
+
+ID = struct.Struct("<q")
+DATED_CLICK = struct.Struct(f"<{CLICK.itemsize}sI")  # a click, and the Unix second at which it expires
+OFFSETS = {name: field[1] for name, field in (CLICK.fields or {}).items()}
+
+# A link says that a user wrote to a session. Erasure follows it, so it outlasts the events and clicks.
+LINK_LIFETIME_MS = USER_LIFETIME_MS + 24 * 3_600_000
+
+_ACTIONS = bytes(Action)
+_ACTION_AT = OFFSETS["action"]
+
+
+def now_ms() -> int:
+    """The clock of every lifetime. Events' own timestamps play no part, because old logs get replayed."""
+    return time.time_ns() // 1_000_000
+
+
+def is_newer(value: object) -> bool:
+    return isinstance(value, bytes) and value[:1] == MAGIC and value[:2] > HEADER
+
+
+def newer_format() -> UnreadableStateError:
+    return UnreadableStateError("The stored state is in a newer format: upgrade aha, or erase that state.")
+
+
+def records(value: object, size: int = EVENT.itemsize, limit: int = MAX_EVENTS) -> bytes:
+    """The records of a stored value, which is None when there is none."""
+    if value is None:
+        return b""
+    if isinstance(value, bytes) and value[:2] == HEADER:
+        body = value[2:]
+        # Compiled code indexes by action without checking bounds.
+        known_actions = not body[_ACTION_AT::size].translate(None, _ACTIONS)
+        if known_actions and len(body) % size == 0 and len(body) <= size * limit:
+            return body
+    if is_newer(value):
+        raise newer_format()
+    raise UnreadableStateError("The stored state is damaged. The next write to it starts it afresh.")
+
+
+def live_clicks(value: object) -> bytes:
+    """The CLICK records of a stored history, without those that have expired."""
+    dated, now = records(value, DATED_CLICK.size, MAX_CLICKS), now_ms() // 1000
+    return b"".join([click for click, expires in DATED_CLICK.iter_unpack(dated) if expires > now])
