@@ -65,7 +65,8 @@ def measure(log: Path) -> dict[str, float]:
     per_row: Counter[str] = Counter()
     per_click: Counter[str] = Counter()
     rare: Counter[str] = Counter()
-    users, platforms, lengths, moments = set(), set(), set(), set()
+    moments: set[int] = set()
+    users, platforms, lengths = set(), set(), set()
     events, clickouts = [], []
     with log.open(newline="") as file:
         reader = csv.reader(file)

@@ -1,74 +1,16 @@
 """What visitors do. All the sessions of a chunk make their moves side by side, until the last has left."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.random import Generator
 
 from ranker.arrays import Array, Ints, Records
 from ranker.events import Action
+from training.simulator import habits
 from training.simulator.catalogue import Catalogue, draw
 from training.simulator.site import NO_OFFER, OFFERS, PAGE, REQUIRES, Site
 from training.simulator.visitors import Visitors
-from training.simulator.vocabulary import BIT, FILTERS, NEAR_A_PLACE, ORDERS, PLACES, SORT_BUTTON
-
-ARRIVAL = 0
-
-# The odds of each next move, and of leaving, after each move. Both are in the order of `Action`.
-NEXT_MOVE = np.array(
-    [
-        # click, image, info, rating, deals, item, sort, filter, city, place, leave
-        [34, 18, 2.5, 1.5, 1.5, 5.5, 2.5, 2.5, 26, 6, 0],  # on arrival
-        [50, 26, 3, 3, 3, 2, 3.5, 2.5, 6, 2, 100],  # after a clickout
-        [30, 42, 11, 8, 4, 1, 1, 2, 2, 0.5, 12],  # photos
-        [26, 36, 8, 12, 13, 1, 1, 1, 1, 1, 8],  # info
-        [26, 31, 17, 6, 15, 1, 1.5, 1, 1.5, 1, 10],  # rating
-        [42, 32, 7, 3, 6, 2, 1, 2, 4, 1, 14],  # deals
-        [48, 19, 2, 2, 6, 14, 3, 2, 4, 1, 5],  # search for a hotel
-        [30, 20, 2, 1, 1, 1, 28, 11, 4, 2, 5],  # sort
-        [28, 20, 2, 1, 1, 1, 11, 30, 4, 2, 5],  # filter
-        [31, 17, 2, 3, 1.5, 3, 16, 12, 11, 4, 10],  # search for a city
-        [33, 22, 4, 4, 1, 1, 12, 10, 6, 8, 4],  # search for a place
-    ]
-)
-LEAVING_EMPTY_HANDED = 0.22  # multiplies the odds of leaving before any clickout
-ANOTHER_CITY = 0.5  # of later searches for a city; the rest change the dates
-PICKS_AN_ORDER = 0.65  # of those who open the sort menu
-TURNS_THE_PAGE = 0.2  # per move, from the last five hotels of a page
-
-# Which hotel a move goes to, in log odds on top of the visitor's liking.
-TOP_OF_THE_LIST = 0.55
-SCROLLING_ON = 2.2  # for the hotel below the one last touched, fading down the page
-STAYING = 4.0  # for the hotel last touched, when the move is of another kind
-REPEATING = 1.5  # and when it is of the same kind
-SHORTLISTED = 0.8  # for a hotel touched earlier
-
-# The median seconds before each kind of move, in the order of `Action`.
-PAUSE = np.array([0, 35, 18, 10, 12, 10, 60, 12, 10, 60, 40])
-SAME_SECOND = 0.87  # of photos: the site logs them in batches, ten seconds apart
-
-WORDS = [SORT_BUTTON, *(o.name for o in ORDERS), *(o.filter for o in ORDERS), *BIT]
-
-ROW = np.dtype(
-    [
-        ("session", "<i4"),
-        ("action", "u1"),
-        ("subject", "<i4"),  # a hotel, a city, one of PLACES or one of WORDS, by action
-        ("pause", "<i4"),  # seconds since the row before
-        ("city", "<i4"),
-        ("filters", "<i8"),
-        ("order", "u1"),
-        ("list", "<i4"),  # of a clickout: its row of `Visits.impressions`
-    ]
-)
-
-
-@dataclass(frozen=True)
-class Visits:
-    rows: Records  # ROW, session by session
-    impressions: Ints  # PAGE wide
-    prices: Ints
-    lengths: Ints
+from training.simulator.visits import ROW, WORDS, Visits
+from training.simulator.vocabulary import FILTERS, NEAR_A_PLACE, ORDERS, PLACES, SORT_BUTTON
 
 
 class Browsing:
@@ -80,7 +22,7 @@ class Browsing:
         self.liking = np.zeros((len(visitors), OFFERS), np.float32)
         self.touched = np.zeros((len(visitors), OFFERS), bool)
         self.focus = np.full(len(visitors), NO_OFFER)  # the offer last touched, until the list changes
-        self.last_move = np.full(len(visitors), ARRIVAL)
+        self.last_move = np.full(len(visitors), habits.ARRIVAL)
         self.clicked = np.zeros(len(visitors), bool)
         self.rows: list[Records] = []
         self.lists: list[tuple[Array, Array, Array]] = []
@@ -110,15 +52,18 @@ class Browsing:
         return Visits(rows[np.argsort(rows["session"], kind="stable")], *lists)
 
     def next_move(self, who: Ints) -> Ints:
-        odds = NEXT_MOVE[self.last_move[who]]
-        odds[:, -1] *= np.where(self.clicked[who], 1, LEAVING_EMPTY_HANDED) / self.visitors.persistence[who]
+        odds = habits.NEXT_MOVE[self.last_move[who]]
+        odds[:, -1] *= (
+            np.where(self.clicked[who], 1, habits.LEAVING_EMPTY_HANDED) / self.visitors.persistence[who]
+        )
+        odds[:, Action.IMAGE - 1] *= self.visitors.persistence[who] ** 0.5
         return 1 + self.pick(odds)
 
     def touch(self, who: Ints, move: Ints) -> None:
         """Look at a hotel, or click out to it."""
         near_the_end = (self.site.shown(who)[:, -5:] == self.focus[who, None]).any(axis=1)
         near_the_end &= (self.focus[who] != NO_OFFER) & self.site.has_next_page(who)
-        self.site.page[who[near_the_end & (self.rng.random(len(who)) < TURNS_THE_PAGE)]] += 1
+        self.site.page[who[near_the_end & (self.rng.random(len(who)) < habits.TURNS_THE_PAGE)]] += 1
 
         shown = self.site.shown(who)
         offer = self.choose(who, shown, self.attention(who, shown, move))
@@ -134,19 +79,23 @@ class Browsing:
 
         count = np.where(move == Action.IMAGE, self.rng.geometric(1 / self.visitors.photos[who]), 1)
         photos = np.repeat(rows, count)
-        photos["pause"] = 10 * (self.rng.random(len(photos)) > SAME_SECOND)
+        photos["pause"] = 10 * (self.rng.random(len(photos)) > habits.SAME_SECOND)
         photos["pause"][np.cumsum(count) - count] = rows["pause"]
         self.rows.append(photos)
 
     def attention(self, who: Ints, shown: Ints, move: Ints) -> Array:
         """How much each position draws the eye, as log odds."""
         position = np.arange(PAGE)
-        from_the_top = TOP_OF_THE_LIST * (position == 0) - self.visitors.haste[who, None] * np.log1p(position)
+        from_the_top = habits.TOP_OF_THE_LIST * (position == 0) - self.visitors.haste[who, None] * np.log1p(
+            position
+        )
         in_focus = (shown == self.focus[who, None]) & (shown != NO_OFFER)
         below = position - np.where(in_focus.any(axis=1), in_focus.argmax(axis=1), PAGE)[:, None]
-        scrolling = np.where(below > 0, SCROLLING_ON - 1.2 * np.log(np.maximum(below, 1)), -np.inf)
-        staying = np.where(move == self.last_move[who], REPEATING, STAYING)[:, None]
-        attention = np.logaddexp(from_the_top, scrolling) + SHORTLISTED * self.touched[who[:, None], shown]
+        scrolling = np.where(below > 0, habits.SCROLLING_ON - 1.2 * np.log(np.maximum(below, 1)), -np.inf)
+        staying = np.where(move == self.last_move[who], habits.REPEATING, habits.STAYING)[:, None]
+        attention = (
+            np.logaddexp(from_the_top, scrolling) + habits.SHORTLISTED * self.touched[who[:, None], shown]
+        )
         return np.where(in_focus, staying, attention)
 
     def choose(self, who: Ints, shown: Ints, attention: Array | float) -> Ints:
@@ -162,10 +111,11 @@ class Browsing:
         self.rows.append(self.rows_of(who, Action.ITEM_SEARCH, self.site.hotels[who, offer]))
 
     def search_for_city(self, who: Ints) -> None:
-        again = who[self.last_move[who] != ARRIVAL]
+        again = who[self.last_move[who] != habits.ARRIVAL]
         elsewhere = draw(self.rng, self.catalogue.popularity, len(again))
         self.arrive(
-            again, np.where(self.rng.random(len(again)) < ANOTHER_CITY, elsewhere, self.site.city[again])
+            again,
+            np.where(self.rng.random(len(again)) < habits.ANOTHER_CITY, elsewhere, self.site.city[again]),
         )
         self.rows.append(self.rows_of(who, Action.DESTINATION, self.site.city[who]))
 
@@ -178,7 +128,7 @@ class Browsing:
     def sort(self, who: Ints) -> None:
         """Open the menu, and perhaps pick an order. The smaller the budget, the likelier it is by price."""
         self.rows.append(self.rows_of(who, Action.SORT, WORDS.index(SORT_BUTTON)))
-        who = who[self.rng.random(len(who)) < PICKS_AN_ORDER]
+        who = who[self.rng.random(len(who)) < habits.PICKS_AN_ORDER]
         thrift = np.exp(-2 * self.visitors.budget[who, None] - 0.4) ** [o.price > 0 for o in ORDERS]
         self.site.order[who] = order = self.pick(thrift * [o.use for o in ORDERS])
         self.start_over(who)
@@ -222,5 +172,5 @@ class Browsing:
         rows["city"], rows["filters"] = self.site.city[who], self.site.filters[who]
         rows["order"] = self.site.order[who]
         if not at_once:
-            rows["pause"] = np.minimum(PAUSE[action] * self.rng.lognormal(0, 1.4, len(who)), 1_800)
+            rows["pause"] = np.minimum(habits.PAUSE[action] * self.rng.lognormal(0, 1.4, len(who)), 1_800)
         return rows

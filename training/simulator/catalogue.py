@@ -41,7 +41,8 @@ class Catalogue:
 def draw(rng: Generator, weights: Iterable[float], count: int) -> Ints:
     """`count` indices into `weights`, each as likely as its weight."""
     edges = np.cumsum(np.fromiter(weights, float))
-    return np.searchsorted(edges, rng.random(count) * edges[-1], side="right")
+    drawn: Ints = np.searchsorted(edges, rng.random(count) * edges[-1], side="right")
+    return drawn
 
 
 def hotel_id(hotel: Index) -> Index:
@@ -67,7 +68,7 @@ def build_catalogue(sessions: int) -> Catalogue:
     return Catalogue(
         towns=[_town(number) for number in range(len(sizes))],
         starts=offsets(sizes),
-        popularity=sizes * (np.arange(len(sizes)) + 30.0) ** -0.7,
+        popularity=sizes / np.power(np.arange(len(sizes)) + 30, 0.7),
         price_level=price_level,
         price=price[order].astype(np.float32),
         rating=rating[order],
@@ -79,11 +80,11 @@ def build_catalogue(sessions: int) -> Catalogue:
 
 
 def _city_sizes(hotels: int) -> Ints:
-    """Log-normal, at quantiles that the golden ratio spreads evenly: a few dozen cities are already typical."""
+    """Log-normal, at quantiles that the golden ratio spreads evenly, so a few dozen cities are typical."""
     sizes: list[int] = []
     while hotels > 0:
         quantile = (len(sizes) + 1) * 0.6180339887 % 1
-        sizes.append(int(np.ceil(np.exp(NormalDist(3.7, 0.95).inv_cdf(quantile)))))
+        sizes.append(int(np.ceil(np.exp(NormalDist(3.45, 0.95).inv_cdf(quantile)))))
         hotels -= sizes[-1]
     return np.array(sizes)
 

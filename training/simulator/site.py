@@ -61,7 +61,7 @@ class Site:
         recommended, price, distance, rating = SORT_KEYS[self.order[who]].T[:, :, None]
         key = (
             price * np.log(self.prices[who])
-            + distance * abs(self.catalogue.location[hotels] - COORDINATES[self.place[who], None])
+            + distance * np.abs(self.catalogue.location[hotels] - COORDINATES[self.place[who], None])
             - rating * self.catalogue.rating[hotels]
             - recommended * self.recommended[who]
         )

@@ -8,10 +8,10 @@ from numpy.random import Generator
 from ranker.arrays import Array, Bools, Ints, Records, offsets
 from ranker.events import ACTIONS, Action
 from training.logs.log import SIMULATED_PREFIX
-from training.simulator.behaviour import WORDS, Visits
 from training.simulator.catalogue import COUNTRIES, Catalogue, hotel_id
 from training.simulator.site import PAGE
 from training.simulator.visitors import Visitors
+from training.simulator.visits import WORDS, Visits
 from training.simulator.vocabulary import BIT, DEVICES, FILTERS, ORDERS, PLACES, PLATFORMS, PROPERTIES
 
 LOG_HEADER = (
@@ -87,7 +87,8 @@ class LogText:
             ),
             ((action != Action.CLICKOUT) & (chance < UNKNOWN_HOTELS), self.unknown),
         ]
-        return np.select([case for case, _ in cases], [reference for _, reference in cases], subject)
+        references: Ints = np.select([case for case, _ in cases], [index for _, index in cases], subject)
+        return references
 
 
 def hotel_lines(catalogue: Catalogue, hotels: Ints) -> pa.Buffer:

@@ -28,7 +28,7 @@ class Visitors:
     tastes: Ints  # the amenities that they care for, of BIT
     fancy: Ints  # where their feelings begin in FANCIES
     haste: Doubles  # how fast their attention falls down the list
-    persistence: Doubles  # divides their odds of leaving
+    persistence: Doubles  # the higher, the longer they stay and the more photos they open
     photos: Doubles  # how many they page through at a time, on average
 
     def __len__(self) -> int:
@@ -50,6 +50,7 @@ def draw_visitors(rng: Generator, catalogue: Catalogue, sessions: int) -> Visito
     user = np.concatenate([[0], np.cumsum(rng.random(sessions - 1) >= RETURNING)])
     users = int(user[-1]) + 1
     trip = draw(rng, catalogue.popularity, users)[user]
+    thoroughness = rng.uniform(-1, 1, users)[user]
     amenities = np.array([BIT[name] for name in AMENITIES])
     return Visitors(
         user=user,
@@ -59,7 +60,7 @@ def draw_visitors(rng: Generator, catalogue: Catalogue, sessions: int) -> Visito
         budget=rng.normal(-0.2, 0.45, users).astype(np.float32)[user],
         tastes=np.bitwise_or.reduce(rng.choice(amenities, (users, 3)), axis=1)[user],
         fancy=rng.integers(len(FANCIES), size=users)[user],
-        haste=rng.lognormal(0.1, 0.4, users)[user],
-        persistence=rng.lognormal(0, 0.9, users)[user],
-        photos=1 + rng.lognormal(1.8, 0.8, users)[user],
+        haste=rng.lognormal(0.15, 0.4, users)[user],
+        persistence=np.exp(1.5 * thoroughness),
+        photos=1 + np.exp(0.7 * thoroughness) * rng.lognormal(1.22, 0.8, users)[user],
     )
