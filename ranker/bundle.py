@@ -1,0 +1,88 @@
+"""A trained bundle: one immutable folder that scores lists."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from ranker.blend import MODELS, Scores, blend
+from ranker.encoding import Encoding, encode
+from ranker.errors import AhaError, BundleError
+from ranker.features import FEATURES, columns_of, compute
+from ranker.forest import Forest
+from ranker.lists import Lists
+from ranker.manifest import Manifest, damaged, read_manifest, verify_files
+from ranker.network import Device, Network
+from ranker.tables import Tables
+
+LIGHTGBM, XGBOOST, NETWORK = "lightgbm.txt", "xgboost.ubj", "network.onnx"
+TABLES, ENCODING, PROBES, PROBE_SCORES = "tables", "encoding", "probes", "probes/scores.npy"
+SESSIONS = "sessions.npy"  # hashes of the sessions it was trained on
+TOLERANCE = 1e-4
+
+Arrays = TypeVar("Arrays", Tables, Encoding, Lists)
+
+_beside_the_forests = ThreadPoolExecutor(1, "cuda")  # its thread starts on first use
+
+
+def save_arrays(folder: Path, arrays: Tables | Encoding | Lists) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, array in arrays._asdict().items():
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+
+
+def load_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
+    """Mapped, so that the workers on a machine share one copy."""
+    return kind(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in kind._fields))
+
+
+class Bundle:
+    def __init__(self, folder: Path, manifest: Manifest, device: Device) -> None:
+        self.folder = folder
+        self.version = folder.name
+        self.manifest = manifest
+        self.network = Network(folder / NETWORK, device)
+        self.device = self.network.device
+        self.lightgbm = Forest.from_lightgbm(folder / LIGHTGBM)
+        self.xgboost = Forest.from_xgboost(folder / XGBOOST)
+        self.tables = load_arrays(folder / TABLES, Tables)
+        self.encoding = load_arrays(folder / ENCODING, Encoding)
+        self.columns = columns_of(manifest.features)
+        self._weights = tuple(manifest.blend[model] for model in MODELS)
+
+    def score(self, lists: Lists) -> Scores:
+        features = compute(lists, self.tables, self.columns, self.manifest.clock)
+        if not len(features.matrix):
+            return Scores._make([*np.empty((4, 0)), features.known])
+        inputs = encode(features, self.encoding)
+        running = _beside_the_forests.submit(self.network.margins, inputs) if self.device == "cuda" else None
+        forests = self.lightgbm.margins(features.matrix), self.xgboost.margins(features.matrix)
+        network = running.result() if running else self.network.margins(inputs)
+        scores = blend(network, *forests, self._weights)
+        return Scores(scores[0], scores[1], scores[2], scores[3], features.known)
+
+
+def load_bundle(path: Path, device: Device = "auto") -> Bundle:
+    """Load a bundle, and prove that it scores as it did in training. That also warms it."""
+    if not path.is_dir():
+        raise BundleError(f"There is no bundle {path.name} in {path.parent}. See `aha models list`.")
+    manifest = read_manifest(path)
+    verify_files(path, manifest)
+    if unknown := [name for name in manifest.features if name not in FEATURES]:
+        raise BundleError(f"Bundle {path.name} needs newer features ({', '.join(unknown)}). Upgrade aha.")
+    try:
+        bundle = Bundle(path, manifest, device)
+        scores = bundle.score(load_arrays(path / PROBES, Lists))
+        expected = np.load(path / PROBE_SCORES)
+    except AhaError:
+        raise
+    except Exception as error:  # each of the three libraries has exceptions of its own
+        raise damaged(path, f"it does not load ({error})") from error
+    for name, own, theirs in zip((*MODELS, "blend"), scores, expected, strict=False):
+        if not (gap := np.abs(own - theirs).max()) <= TOLERANCE:
+            raise BundleError(
+                f"Bundle {path.name} does not reproduce its probes: the {name} scores are off by {gap:.2g}. "
+                "Use the library versions in constraints.txt, or train a new bundle."
+            )
+    return bundle

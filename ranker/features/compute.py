@@ -1,0 +1,125 @@
+"""The one function from lists to features."""
+
+import math
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ranker.arrays import Array, Bools, Floats, Ints
+from ranker.events import MAX_CLICKS
+from ranker.features import aggregates, attention, impression, intent, price, reputation, session, user, visit
+from ranker.features.arithmetic import fill
+from ranker.features.catalogue import FEATURES
+from ranker.jit import compiled
+from ranker.lists import Lists
+from ranker.tables import RARE, Tables, find
+
+Clock = Literal["last-event", "request"]
+
+HISTORY = 30  # events that the network reads
+ALL = len(FEATURES)
+
+
+class Features(NamedTuple):
+    matrix: Floats  # a row per hotel, a column per feature asked for; NaN is missing
+    lengths: Ints  # rows per list
+    history: Array  # int32 (list, event, 2): hotel code and action of the last events, then zeros
+    known: Bools  # per row: was the hotel listed in training?
+
+
+def columns_of(names: Iterable[str]) -> Ints:
+    return np.array([FEATURES[name].column for name in names], np.int64)
+
+
+def compute(lists: Lists, tables: Tables, columns: Ints, clock: Clock) -> Features:
+    lengths = lists.lengths
+    rows = sum(lengths.tolist())
+    features = Features(
+        np.empty((rows, len(columns)), np.float32),
+        lengths,
+        np.zeros((len(lengths), HISTORY, 2), np.int32),
+        np.empty(rows, np.bool_),
+    )
+    _compute(features, lists, tables, columns, clock == "request")
+    return features
+
+
+@compiled
+def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, request_clock: bool) -> None:
+    overall = tables.overall[0]
+    path = np.empty(attention.PATH, np.float32)
+    first = 0
+    for index, context in enumerate(lists.contexts):
+        impressions = lists.impressions[context["hotels_start"] : context["hotels_stop"]]
+        prices = lists.prices[context["hotels_start"] : context["hotels_stop"]]
+        filters = lists.filters[context["filters_start"] : context["filters_stop"]]
+        events = visit.live_events(lists.events[context["events_start"] : context["events_stop"]], context)
+        clicks_start = max(context["clicks_start"], context["clicks_stop"] - MAX_CLICKS)
+        clicks = lists.clicks[clicks_start : context["clicks_stop"]]
+        length = len(impressions)
+        if not length:
+            continue
+
+        now = context["timestamp"] if request_clock or not len(events) else events[-1]["timestamp"]
+        numbers = visit.number_hotels(impressions, events, clicks)
+        touched, clicked = numbers[length : length + len(events)], numbers[length + len(events) :]
+        visit.trace_path(path, touched, length)
+        city = find(tables.city_ids, context["city"])
+        rows = np.empty(length, np.int64)
+        log_prices, scratch = np.empty(length, np.float32), np.empty(length, np.float32)
+        for i in range(length):
+            rows[i] = find(tables.hotel_ids, impressions[i])
+            log_prices[i] = math.log1p(prices[i])
+        out = np.empty((ALL, length), np.float32)
+        for feature in range(ALL):
+            fill(out[feature], math.nan)
+
+        impression.shown(out, prices, scratch)
+        impression.hotel(out, rows, tables.hotels)
+        impression.context(
+            out,
+            tables.city_codes[city],
+            tables.platform_codes[find(tables.platform_ids, context["platform"])],
+            tables.device_codes[find(tables.device_ids, context["device"])],
+        )
+        session.times(out, events, touched, now, request_clock)
+        session.last_touched(out, touched)
+        session.movement(out, path)
+        session.counts(out, events, touched)
+        aggregates.place_rates(out, tables.position_tallies, tables.price_rank_tallies, overall)
+        aggregates.id_rates(out, rows, tables.hotel_tallies, tables.city_tallies[city], overall)
+        aggregates.city_price_bin(out, log_prices, tables.city_tallies[city], overall)
+        attention.distances(out, path)
+        attention.progress(out, events, now)
+        attention.recency(out, events, touched)
+        attention.interest(out, events, touched, now)
+        attention.repeats(out, events, touched)
+        price.against_list(out, log_prices, scratch)
+        price.against_neighbours(out, log_prices)
+        price.against_usual(out, log_prices, rows, tables.hotel_tallies)
+        price.against_touched(out, log_prices, out[attention.EVENTS_SINCE_TOUCH], path)
+        price.against_clicked(out, log_prices, events)
+        reputation.record(out, rows, tables.hotel_tallies, tables.touches, overall)
+        reputation.popularity(
+            out, impressions, context["platform"], tables.pair_ids, tables.pair_clicks, overall
+        )
+        reputation.standing(out, scratch)
+        intent.sort_order(out, events, filters)
+        intent.point_of_interest(out, events)
+        intent.filter_match(out, rows, tables.properties, tables.property_ids, events, filters)
+        intent.similarity(out, rows, tables.properties, tables.hotel_ids, events, touched)
+        user.history(out, log_prices, clicks, clicked, context, now, request_clock or len(events) > 0)
+
+        for i in range(length):
+            features.known[first + i] = tables.hotel_tallies[rows[i]]["shown"] > 0
+            for column in range(len(columns)):
+                features.matrix[first + i, column] = out[columns[column], i]
+        first += length
+        skipped = max(0, len(events) - HISTORY)
+        for e in range(skipped, len(events)):
+            code = RARE
+            if touched[e] != visit.NO_HOTEL:
+                code = tables.hotels[find(tables.hotel_ids, events[e]["reference"])]["code"]
+            features.history[index, e - skipped, 0] = code
+            features.history[index, e - skipped, 1] = events[e]["action"]

@@ -1,0 +1,50 @@
+"""What the same user clicked in other sessions of the last 30 days."""
+
+import math
+from typing import Any
+
+from ranker.arrays import Floats, Ints, Records
+from ranker.events import UNLISTED, USER_LIFETIME_MS
+from ranker.features.arithmetic import fill, seconds, subtract
+from ranker.features.catalogue import Group
+from ranker.features.impression import POSITION
+from ranker.jit import inner
+
+feature = Group("user")
+
+USER_CLICKS = feature("user_clicks", "The user's clickouts in other sessions.")
+USER_HOTEL_CLICKS = feature("user_hotel_clicks", "Those on this hotel.", direction=1)
+USER_CLICKS_SINCE = feature("user_clicks_since", "Those since the last one on this hotel.")
+USER_AWAY_SECONDS = feature("user_away_seconds", "Seconds since the last of them.")
+PRICE_TO_USER = feature("price_to_user", "Its price against the mean of theirs.")
+POSITION_TO_USER = feature("position_to_user", "Its position minus the mean of theirs: the user's habit.")
+
+
+@inner
+def history(
+    out: Floats, log_prices: Floats, clicks: Records, clicked: Ints, context: Any, now: int, timed: bool
+) -> None:
+    """`timed` says whether the clock has a `now`: on `last-event`, a session without events has none."""
+    fill(out[USER_HOTEL_CLICKS], 0.0)
+    count, prices, priced, positions, placed = 0, 0.0, 0.0, 0.0, 0.0
+    for c in range(len(clicks) - 1, -1, -1):
+        click = clicks[c]
+        latest = context["timestamp"] if context["timed"] else clicks[len(clicks) - 1]["timestamp"]
+        if click["session"] == context["session"] or latest - click["timestamp"] > USER_LIFETIME_MS:
+            continue
+        if not count and timed:
+            fill(out[USER_AWAY_SECONDS], seconds(click["timestamp"], now))
+        if 0 <= clicked[c] < out.shape[1]:
+            if not out[USER_HOTEL_CLICKS, clicked[c]]:
+                out[USER_CLICKS_SINCE, clicked[c]] = count
+            out[USER_HOTEL_CLICKS, clicked[c]] += 1
+        if not math.isnan(click["price"]):
+            prices += math.log1p(click["price"])
+            priced += 1
+        if click["position"] != UNLISTED:
+            positions += click["position"]
+            placed += 1
+        count += 1
+    fill(out[USER_CLICKS], float(count))
+    subtract(out[PRICE_TO_USER], log_prices, prices / priced)
+    subtract(out[POSITION_TO_USER], out[POSITION], positions / placed)
