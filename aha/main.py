@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from aha.models import models_cli
+from aha.serve import ServeCommand, serve
+from aha.score import score
 from aha.simulate import simulate
 from ranker.errors import AhaError
 
@@ -16,6 +19,9 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
 )
 cli.command()(simulate)
+cli.command()(score)
+cli.command(cls=ServeCommand)(serve)
+cli.add_typer(models_cli, name="models")
 
 
 def main() -> None:

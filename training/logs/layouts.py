@@ -60,4 +60,6 @@ HOTELS = Layout("hotel file", ("item_id", "properties"))
 SUBMISSION = Layout(
     "submission", ("session_id", "item_recommendations"), ("user_id", "timestamp", "step"), strict=True
 )
-TRUTH = Layout("truth file", ("session_id", "reference"), ("user_id", "timestamp", "step"), strict=True)
+TRUTH = Layout(
+    "truth file", ("session_id", "reference"), ("user_id", "timestamp", "step", "action_type"), strict=True
+)

@@ -1,0 +1,168 @@
+"""The challenge's submission file: write one, and score one against the truth."""
+
+import csv
+import re
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ranker.arrays import Ints
+from ranker.errors import AhaError
+from ranker.events import ACTIONS, NO_STEP, Action
+from ranker.timestamps import to_milliseconds
+from training.logs import Log
+from training.logs.cells import NO_TIMESTAMP, read_ids, read_steps, read_text, read_timestamps
+from training.logs.files import JSON, PARQUET, read_rows
+from training.logs.layouts import SUBMISSION, TRUTH
+from training.logs.rows import Rows
+
+KEYS = ("user_id", "session_id", "timestamp", "step")
+BLOCK_ROWS = 10_000
+
+# A spreadsheet would run such a cell, so it is written after an apostrophe. So is one that looks as if it
+# had been, which lets the reader take off exactly what the writer put on.
+FORMULA = re.compile(r"'*(?!-\d+\Z)[=+\-@]")
+
+Key = tuple[Any, ...]  # the values of KEYS, None where absent
+
+
+class Score(NamedTuple):
+    mrr: float
+    targets: int
+    missing: int  # targets that the submission lacks; each counts as zero
+
+
+class Entry(NamedTuple):
+    key: Key
+    value: str  # the hotel clicked, or those recommended with a space between them
+    where: str
+
+
+def write_submission(path: Path, log: Log, clickouts: Ints, orders: Iterable[Ints]) -> None:
+    """Write each of these clickouts' hotels in its order. The file appears whole or not at all."""
+    if path.is_dir() or not path.parent.is_dir() or path.suffix.lower() in (".gz", *PARQUET, *JSON):
+        raise AhaError(f"A submission cannot be written to {path}. Name a .csv file in a folder that exists.")
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow([*KEYS, "item_recommendations"])
+            for (user, session, timestamp, step, hotels), order in zip(
+                _targets(log, clickouts), orders, strict=True
+            ):
+                if sorted(order.tolist()) != list(range(len(hotels))):
+                    raise ValueError(f"{order} is not an order of {len(hotels)} hotels")
+                ranked = " ".join([hotels[position] for position in order.tolist()])
+                writer.writerow([_escape(user), _escape(session), _escape(timestamp), step, _escape(ranked)])
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _targets(log: Log, clickouts: Ints) -> Iterator[tuple[Any, ...]]:
+    """The KEYS and hotels of each clickout, if a submission can carry them."""
+    table = log.text.select([*KEYS, "impressions"]).take(log.clickouts["event"][clickouts])
+    seen = set()
+    for batch in table.to_batches(BLOCK_ROWS):
+        for user, session, timestamp, step, hotels in zip(*batch.to_pydict().values(), strict=True):
+            if spaced := next((hotel for hotel in hotels if len(hotel.split()) > 1), None):
+                raise AhaError(
+                    f"The hotel id {spaced!r} holds a space, which separates the hotels of a submission. "
+                    "Use ids without spaces."
+                )
+            key = user, session, timestamp and to_milliseconds(timestamp), step
+            if key in seen:
+                raise AhaError(
+                    f"Two clickouts of session {session!r} have the same timestamp and step, "
+                    "so a submission cannot tell them apart. Give each row of the log its own step."
+                )
+            seen.add(key)
+            yield user, session, timestamp, step, hotels
+
+
+def _escape(text: str | None) -> str | None:
+    return f"'{text}" if text and FORMULA.match(text) else text
+
+
+def _unescape(text: str | None) -> str | None:
+    return text[1:] if text and text[0] == "'" and FORMULA.match(text, 1) else text
+
+
+def score_submission(submission: Path, truth: Path) -> Score:
+    """The mean over the truth's targets of 1 / (rank of the clicked hotel), or 0 where it has no rank."""
+    answers, targets = list(_read_answers(submission)), list(_read_targets(truth))
+    if not targets:
+        raise AhaError(f"{truth} holds no target. Give the clickouts with the hotels that were clicked.")
+    targets = list(_index(targets, range(len(KEYS))).values())
+    if not answers:
+        return Score(0.0, len(targets), len(targets))
+    shared = sorted(_filled(answers) & _filled(targets))
+    answered = _index(answers, shared)
+    total, missing = 0.0, 0
+    for key, target in _index(targets, shared).items():
+        if key not in answered:
+            missing += 1
+        elif target.value in (hotels := answered[key].value.split()):
+            total += 1 / (hotels.index(target.value) + 1)
+    return Score(total / len(targets), len(targets), missing)
+
+
+def _filled(entries: list[Entry]) -> set[int]:
+    return {i for i in range(len(KEYS)) if any(entry.key[i] is not None for entry in entries)}
+
+
+def _index(entries: list[Entry], parts: Sequence[int]) -> dict[Key, Entry]:
+    """Entries by these parts of their keys. An exact copy counts once."""
+    index: dict[Key, Entry] = {}
+    for entry in entries:
+        first = index.setdefault(tuple(entry.key[i] for i in parts), entry)
+        if (first.key, first.value) != (entry.key, entry.value):
+            raise AhaError(
+                f"{entry.where} and {first.where} differ, but have the same {', '.join(KEYS[i] for i in parts)}. "
+                "Give each target one row, with its timestamp and step in both files."
+            )
+    return index
+
+
+def _keys(rows: Rows, read: Callable[[str | None], str | None] = lambda text: text) -> Iterator[Key]:
+    users, sessions = (read_ids(rows, name).map(read, object) for name in ("user_id", "session_id"))
+    timestamps, steps = read_timestamps(read_text(rows, "timestamp")), read_steps(rows)
+    return zip(
+        users,
+        sessions,
+        [None if timestamp == NO_TIMESTAMP else timestamp for timestamp in timestamps.tolist()],
+        [None if step == NO_STEP else step for step in steps.tolist()],
+        strict=True,
+    )
+
+
+def _read_answers(path: Path) -> Iterator[Entry]:
+    for rows in read_rows([path], SUBMISSION, Counter()):
+        cells = read_ids(rows, "item_recommendations")
+        cells.forbid(r"\|.*\||,$", "looks like a list. Separate the hotels with spaces.")
+        for line, key, hotels in zip(
+            rows.lines, _keys(rows, _unescape), cells.text().to_pylist(), strict=True
+        ):
+            ranked = _unescape(" ".join(hotel or "unknown" for hotel in hotels))
+            if key[1] is not None:
+                yield Entry(key, ranked or "", rows.source.where(line))
+            elif ranked:
+                rows.source.fail(line, "no session id. Give every row a session_id.")
+
+
+def _read_targets(path: Path) -> Iterator[Entry]:
+    for rows in read_rows([path], TRUTH, Counter()):
+        hotels = read_ids(rows, "reference").text().to_pylist()
+        # A whole log may be the truth, and then only its clickouts are targets.
+        clicks = read_text(rows, "action_type").map(
+            lambda name: not name or ACTIONS.get(name.lower()) == Action.CLICKOUT, bool
+        )
+        for line, key, hotel, click in zip(rows.lines, _keys(rows), hotels, clicks, strict=True):
+            if click and (key[1] is None) != (hotel is None):
+                rows.source.fail(
+                    line, "a target needs a session_id and, as its reference, the hotel clicked."
+                )
+            if click and hotel:
+                yield Entry(key, hotel, rows.source.where(line))
