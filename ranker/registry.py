@@ -1,5 +1,6 @@
-"""The models folder: its bundles, and the text files that say which one is live."""
+"""The models folder: its bundles, and the files that say which one is live and which were before."""
 
+import json
 import os
 from pathlib import Path
 
@@ -7,12 +8,30 @@ from ranker.errors import BundleError
 
 MANIFEST = "manifest.json"
 CURRENT = "current"
+HISTORY = "history.json"
+HISTORY_FORMAT = 1
+MAX_HISTORY = 100
 
 
 def versions(models: Path) -> list[str]:
     """The bundles in the folder, oldest first. Unfinished ones are hidden behind a dot."""
     names = (manifest.parent.name for manifest in models.glob(f"*/{MANIFEST}"))
     return sorted(name for name in names if not name.startswith("."))
+
+
+def check_folder(models: Path) -> None:
+    if not models.is_dir():
+        raise BundleError(f"There is no folder {models}. Name yours with --models, or run `aha train`.")
+
+
+def bundle_path(models: Path, version: str) -> Path:
+    """Where a bundle lies. A version is a name in the folder, and never a way out of it."""
+    check_folder(models)
+    if version not in versions(models):
+        raise BundleError(
+            f"{models} has no bundle {version[:255]!r} with a {MANIFEST}. See `aha models list`."
+        )
+    return models / version
 
 
 def current_version(models: Path) -> str | None:
@@ -23,8 +42,7 @@ def current_version(models: Path) -> str | None:
 
 
 def current_bundle(models: Path) -> Path:
-    if not models.is_dir():
-        raise BundleError(f"There is no folder {models}. Name yours with --models, or run `aha train`.")
+    check_folder(models)
     version = current_version(models)
     if version is None:
         raise BundleError(f"No bundle in {models} is current. Run `aha train` or `aha models promote`.")
@@ -32,6 +50,53 @@ def current_bundle(models: Path) -> Path:
 
 
 def set_current(models: Path, version: str) -> None:
-    draft = models / f".{CURRENT}.{os.getpid()}"
-    draft.write_text(f"{version}\n", encoding="utf-8")
-    draft.replace(models / CURRENT)
+    history = _history(models)
+    for name in (current_version(models), version):  # `current` may have been written by hand
+        if name is not None and history[-1:] != [name]:
+            history.append(name)
+    # In this order, a crash in between looks like `current` written by hand.
+    _replace(models / CURRENT, version)
+    _write_history(models, history)
+
+
+def earlier_versions(models: Path) -> list[str]:
+    """The bundles that were current before this one and are still there, latest first."""
+    others = set(versions(models)) - {current_version(models)}
+    return list(dict.fromkeys(name for name in reversed(_history(models)) if name in others))
+
+
+def return_to(models: Path, version: str) -> None:
+    """Make one of `earlier_versions` current and forget what followed it, so that rollbacks walk back."""
+    history = _history(models)
+    _write_history(models, history[: len(history) - history[::-1].index(version)])
+    _replace(models / CURRENT, version)
+
+
+def _history(models: Path) -> list[str]:
+    """Every version that became current, oldest first."""
+    path = models / HISTORY
+    try:
+        stored = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return []
+    except ValueError:
+        stored = None
+    match stored:
+        case {"format": number, "versions": list(names)} if number == HISTORY_FORMAT:
+            return list(map(str, names))
+    raise BundleError(
+        f"{path} is damaged or in a newer format. Deleting it loses only the order of rollbacks."
+    )
+
+
+def _write_history(models: Path, history: list[str]) -> None:
+    _replace(models / HISTORY, json.dumps({"format": HISTORY_FORMAT, "versions": history[-MAX_HISTORY:]}))
+
+
+def _replace(path: Path, line: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(f"{line}\n")
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,59 @@
+"""`aha models`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ranker import registry
+from ranker.errors import AhaError, BundleError
+
+models_cli = typer.Typer(help="Choose the live bundle.", no_args_is_help=True)
+
+Models = Annotated[Path, typer.Option(envvar="AHA_MODELS", help="The folder of bundles.")]
+
+
+@models_cli.command("list")
+def list_bundles(models: Models = Path("models")) -> None:
+    """List the bundles, oldest first, with a * before the current one."""
+    registry.check_folder(models)
+    versions, current = registry.versions(models), registry.current_version(models)
+    for version in versions:
+        print("*" if version == current else " ", version)
+    if not versions:
+        print(f"{models} has no bundles. Run `aha train`.", file=sys.stderr)
+    elif current not in versions:
+        print("None of these is current. Run `aha models promote VERSION`.", file=sys.stderr)
+
+
+@models_cli.command()
+def promote(version: str, models: Models = Path("models")) -> None:
+    """Check a bundle and make it current. Running services follow within seconds."""
+    version = version.rstrip("/")  # as a shell completes it
+    _check(models, version)
+    registry.set_current(models, version)
+    print(f"{version} is now current.")
+
+
+@models_cli.command()
+def rollback(models: Models = Path("models")) -> None:
+    """Go back to the bundle that was current before this one. Repeat it to go further."""
+    registry.check_folder(models)
+    for version in registry.earlier_versions(models):
+        try:
+            _check(models, version)
+        except BundleError as error:
+            print(f"Skipping {version}: {error}", file=sys.stderr)
+            continue
+        registry.return_to(models, version)
+        print(f"{version} is current again.")
+        return
+    raise AhaError(f"{models} has no earlier bundle to go back to. Choose one with `aha models promote`.")
+
+
+def _check(models: Path, version: str) -> None:
+    path = registry.bundle_path(models, version)
+    from ranker.bundle import load_bundle
+
+    load_bundle(path, "cpu")

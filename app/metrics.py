@@ -1,0 +1,122 @@
+"""Prometheus metrics, in memory that the workers share.
+
+Each worker adds to its own row of numbers, which needs no lock, and whichever is asked sums the rows.
+A replacement takes over the dead worker's row, so counters never fall. Every label value is declared
+here, so no request can add a series.
+"""
+
+import ctypes
+import os
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, product
+from multiprocessing.sharedctypes import RawArray
+from typing import Any
+
+from prometheus_client.metrics_core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+
+ROUTES = ("/rank", "/events", "/sessions/{id}", "/users/{id}", "/model", "probe", "other")
+STATUSES = (200, 204, 401, 403, 404, 405, 408, 413, 422, 500, 503, "other")
+BOUNDS = (0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5)
+
+FAMILIES: list["Counts"] = []
+
+
+class Counts:
+    """A counter for each combination of label values. `at` gives each one's place in a row."""
+
+    width = 1
+
+    def __init__(self, name: str, meaning: str, **labels: Sequence[str | int]) -> None:
+        self.name, self.meaning, self.labels = name, meaning, list(labels)
+        start = FAMILIES[-1].stop if FAMILIES else 0
+        self.at = {values: start + i * self.width for i, values in enumerate(product(*labels.values()))}
+        self.stop: int = start + len(self.at) * self.width
+        FAMILIES.append(self)
+
+    def collect(self, totals: Sequence[float]) -> Metric:
+        family = CounterMetricFamily(self.name, self.meaning, labels=self.labels)
+        for values, at in self.at.items():
+            family.add_metric(list(map(str, values)), totals[at])
+        return family
+
+
+class Durations(Counts):
+    """A histogram: the sum, a count for each bound, and a count for the rest."""
+
+    width = len(BOUNDS) + 2
+
+    def collect(self, totals: Sequence[float]) -> Metric:
+        family = HistogramMetricFamily(self.name, self.meaning, labels=self.labels)
+        for values, at in self.at.items():
+            counts = accumulate(totals[at + 1 : at + self.width])
+            buckets = list(zip([*map(str, BOUNDS), "+Inf"], counts, strict=True))
+            family.add_metric(list(map(str, values)), buckets, totals[at])
+        return family
+
+
+REQUESTS = Counts("aha_requests_total", "Requests answered.", route=ROUTES, status=STATUSES)
+LATENCY = Durations("aha_request_seconds", "From a request's headers to its answer.", route=ROUTES)
+STAGES = Durations("aha_stage_seconds", "Time in each stage.", stage=("parse", "read", "score", "write"))
+DEGRADED = Counts(
+    "aha_degraded_total", "Lists ranked without their session.", cause=("unavailable", "unreadable")
+)
+SHED = Counts("aha_shed_total", "Requests refused because the worker was full.")
+EVENTS = Counts("aha_events_total", "Events acknowledged.")
+HOTELS = Counts("aha_hotels_total", "Hotels ranked.")
+UNKNOWN_HOTELS = Counts("aha_unknown_hotels_total", "Hotels ranked that training never saw.")
+REFUSED_BUNDLES = Counts("aha_refused_bundles_total", "Bundles refused, once by each worker.")
+RESTARTS = Counts("aha_worker_restarts_total", "Workers that died and were replaced.")
+
+_WIDTH = FAMILIES[-1].stop
+_NAME_BYTES = 256  # a version is a folder's name
+
+
+class Board:
+    """Every worker's row, and the version that it serves. Made once, and handed to each worker."""
+
+    def __init__(self, workers: int) -> None:
+        self.rows = [RawArray(ctypes.c_double, _WIDTH) for _ in range(workers)]
+        self._versions: list[Any] = [RawArray(ctypes.c_char, _NAME_BYTES) for _ in range(workers)]
+
+    def version(self, worker: int) -> str:
+        return os.fsdecode(self._versions[worker].value)
+
+    def set_version(self, worker: int, version: str) -> None:
+        self._versions[worker].raw = os.fsencode(version)[: _NAME_BYTES - 1].ljust(_NAME_BYTES, b"\0")
+
+    def collect(self) -> Iterator[Metric]:
+        totals = [sum(column) for column in zip(*self.rows, strict=True)]
+        for family in FAMILIES:
+            yield family.collect(totals)
+        serving = GaugeMetricFamily(
+            "aha_model_workers", "Workers that serve each bundle.", labels=["version"]
+        )
+        for version, workers in Counter(filter(None, map(self.version, range(len(self.rows))))).items():
+            serving.add_metric([version], workers)
+        yield serving
+
+
+class Metrics:
+    """One worker's row."""
+
+    def __init__(self, board: Board, worker: int) -> None:
+        self.board, self._worker = board, worker
+        self._row = memoryview(board.rows[worker]).cast("B").cast("d")
+
+    def count(self, counts: Counts, *labels: str | int, by: int = 1) -> None:
+        self._row[counts.at[labels]] += by
+
+    def observe(self, durations: Durations, label: str, seconds: float) -> None:
+        at = durations.at[label,]
+        self._row[at] += seconds
+        self._row[at + 1 + bisect_left(BOUNDS, seconds)] += 1
+
+    def serving(self, version: str) -> None:
+        self.board.set_version(self._worker, version)

@@ -1,0 +1,56 @@
+"""A request's events as the records that the stores keep."""
+
+import math
+import random
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.schemas import Event
+from app.stores.base import Write
+from ranker.events import EVENT, NO_STEP, UNLISTED, Action, hash_reference, identify
+from ranker.ids import NONE, hash_id
+
+
+def to_writes(events: Sequence[Event]) -> list[Write]:
+    """One write for each session, and another wherever its user changes, so that arrival order is kept."""
+    packed = _pack(events)
+    runs: list[tuple[str, str | None, list[bytes]]] = []
+    latest: dict[str, int] = {}
+    for i, event in enumerate(events):
+        run = latest.get(event.session_id)
+        if run is None or runs[run][1] != event.user_id:
+            run = latest[event.session_id] = len(runs)
+            runs.append((event.session_id, event.user_id, []))
+        runs[run][2].append(packed[i * EVENT.itemsize : (i + 1) * EVENT.itemsize])
+    return [Write(hash_id(session), hash_id(user), b"".join(parts)) for session, user, parts in runs]
+
+
+def _pack(events: Sequence[Event]) -> bytes:
+    now = time.time_ns() // 1_000_000
+    records = np.array([_fields(event, now) for event in events], EVENT)
+    identify(records, np.array([event.timestamp is not None for event in events], np.bool_))
+    identities = records["identity"]
+    for i, identity in enumerate(identities.tolist()):
+        if identity == NONE:  # separate from every other event, yet the same one when the store retries
+            identities[i] = random.getrandbits(63) | 1
+    return records.tobytes()
+
+
+def _fields(event: Event, now: int) -> tuple[int, int, int, int, float, int, int]:
+    action = event.action_type
+    reference = hash_reference(action, event.reference)
+    price, position = None, UNLISTED
+    if action is Action.CLICKOUT and reference != NONE and event.reference in event.impressions:
+        position = event.impressions.index(event.reference)
+        price = event.prices[position] if event.prices else None
+    return (
+        now if event.timestamp is None else event.timestamp,
+        NO_STEP if event.step is None else event.step,
+        hash_id(event.event_id),
+        reference,
+        math.nan if price is None else price,
+        position,
+        action,
+    )

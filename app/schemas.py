@@ -1,0 +1,121 @@
+"""What requests and answers hold. Field names are the log's columns; others are ignored."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationInfo, field_validator
+
+from app.fields import ActionName, Filters, Id, Impressions, Milliseconds, OptionalId, Prices, Step, Text
+from app.limits import MAX_BATCH
+
+
+class Visit(BaseModel):
+    """Who is looking, when, and at what."""
+
+    session_id: Id
+    user_id: OptionalId = Field(None, description="Links the sessions of one visitor.")
+    timestamp: Milliseconds = Field(None, description="Unix seconds, milliseconds or ISO 8601. Default: now.")
+    platform: Text = Field(None, description="The site's country, such as DE.")
+    city: Text = None
+    device: Text = Field(None, description="mobile, desktop or tablet.")
+    current_filters: Filters = Field(default_factory=list)
+
+
+def _one_price_each(prices: list[float | None], info: ValidationInfo) -> list[float | None]:
+    impressions = info.data.get("impressions", prices)  # absent when it has an error of its own
+    if len(prices) != len(impressions):
+        raise ValueError(
+            f"{len(prices)} prices for {len(impressions)} impressions; write null for an unknown one"
+        )
+    return prices
+
+
+class Event(Visit):
+    """One thing that a visitor did."""
+
+    action_type: ActionName
+    reference: Text = Field(None, description="The hotel's id, or the sort order, filter or place.")
+    event_id: OptionalId = Field(
+        None, description="Makes a retry harmless: an id counts once in its session."
+    )
+    step: Step = Field(None, description="Orders events that have the same timestamp.")
+    impressions: Impressions = Field(
+        default_factory=list, description="The list in which a clickout was made."
+    )
+    prices: Prices = Field(default_factory=list, description="One for each impression, or none.")
+    request_id: OptionalId = Field(None, description="Of the ranking in which a clickout was made.")
+
+    @field_validator("prices")
+    @classmethod
+    def _match(cls, prices: list[float | None], info: ValidationInfo) -> list[float | None]:
+        return prices and _one_price_each(prices, info)
+
+
+class RankRequest(Visit):
+    """A list of hotels to put in order."""
+
+    impressions: Impressions = Field(description="Hotel ids, in the order now on screen.")
+    prices: Prices = Field(description="One for each impression, in the training log's currency, or null.")
+    explain: Literal[False] | None = False
+    model: Literal["current"] | None = "current"
+
+    _match = field_validator("prices")(_one_price_each)
+
+
+Batch = Annotated[list[Event], Field(max_length=MAX_BATCH, fail_fast=True)]
+
+_validate_batch = TypeAdapter(Batch).validator.validate_json
+_validate_event = TypeAdapter(Event).validator.validate_json
+parse_rank_request = TypeAdapter(RankRequest).validator.validate_json
+
+
+def parse_events(body: bytes) -> list[Event]:
+    """One event or an array. Choosing before validating keeps an error from being reported for both."""
+    events: list[Event] = _validate_batch(body) if body.lstrip()[:1] == b"[" else [_validate_event(body)]
+    return events
+
+
+class Accepted(BaseModel):
+    accepted: int = Field(description="How many events the request held. The store has them all.")
+
+
+class Item(BaseModel):
+    item_id: str
+    score: float = Field(description="The blend's estimate that this hotel is the one clicked.")
+
+
+class Ranking(BaseModel):
+    request_id: str
+    model: str = Field(description="The version of the bundle that ranked.")
+    degraded: bool = Field(description="The session could not be read, so the list alone was used.")
+    items: list[Item] = Field(description="The impressions, best first, ties in the order given.")
+
+
+class Model(BaseModel):
+    """The live bundle. The other fields are those of its manifest."""
+
+    model_config = ConfigDict(extra="allow")
+
+    version: str
+    device: Literal["cpu", "cuda"]
+    simulated: bool = Field(description="Trained on simulated data, so not for real visitors.")
+
+
+class Status(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Fault(BaseModel):
+    loc: list[str | int] = Field(description="The path to the field.")
+    msg: str
+    type: str
+
+
+class Invalid(BaseModel):
+    detail: list[Fault]
+
+
+Json = dict[str, Any]

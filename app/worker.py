@@ -1,0 +1,118 @@
+"""One worker process: a bundle, a store, and an event loop that serves the shared port."""
+
+import asyncio
+import gc
+import multiprocessing
+import socket
+import threading
+from collections.abc import Callable
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from app.gateway import Gateway
+from app.limits import MAX_HEAD_BYTES
+from app.live import LiveBundle
+from app.logs import configure_logs
+from app.metrics import Metrics
+from app.records import to_writes
+from app.routes import create_routes
+from app.service import Service
+from app.settings import Settings
+from app.stores import open_store
+from app.supervisor import BACKLOG, GRACE_SECONDS
+
+# Longer than a load balancer's usual minute, so that it is never we who close under its request.
+KEEP_ALIVE_SECONDS = 75
+
+
+def run_worker(
+    settings: Settings, listener: socket.socket, metrics: Metrics, last_served: str, ready: Callable[[], None]
+) -> None:
+    configure_logs(settings.log_level)
+    loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()  # uvloop, where there is one
+    with asyncio.Runner(loop_factory=loop_factory) as runner:
+        runner.run(_serve(settings, listener, metrics, last_served, ready))
+
+
+async def _serve(
+    settings: Settings, listener: socket.socket, metrics: Metrics, last_served: str, ready: Callable[[], None]
+) -> None:
+    store = open_store(
+        settings.redis_url.get_secret_value() if settings.redis_url else None,
+        cluster=settings.redis_cluster,
+        data_dir=settings.data_dir,
+        read_timeout=settings.read_timeout_ms / 1000,
+        write_timeout=settings.write_timeout_ms / 1000,
+        password=settings.redis_password.get_secret_value() if settings.redis_password else None,
+    )
+    stop = threading.Event()
+    try:
+        live = LiveBundle(settings, metrics, last_served)
+        threading.Thread(target=live.follow, args=(stop,), name="bundles").start()
+        to_writes([])  # compiles, which the first event must not wait for
+        service = Service(store, live, metrics)
+        handlers = {"/rank": service.rank, "/events": service.record}
+        app = Gateway(handlers, create_routes(service, live, metrics.board), settings, metrics)
+        gc.freeze()  # or a full collection would walk numba's objects while requests wait
+        await _Server(_config(app, settings), ready).serve([listener])
+    finally:
+        stop.set()
+        await store.close()
+
+
+def _config(app: Gateway, settings: Settings) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        http=_Protocol,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._ready = ready
+
+    async def main_loop(self) -> None:
+        self._ready()
+        await super().main_loop()
+
+    async def on_tick(self, counter: int) -> bool:
+        # An orphan would hold the port for ever.
+        supervisor = multiprocessing.parent_process()
+        return await super().on_tick(counter) or (supervisor is not None and not supervisor.is_alive())
+
+    def handle_exit(self, sig: int, frame: object) -> None:
+        self.should_exit = True  # uvicorn's own raises the signal again, before the store is closed
+
+
+class _Protocol(HttpToolsProtocol):
+    """Uvicorn would buffer headers without end."""
+
+    _head_bytes = 0
+    _in_head = True
+
+    def data_received(self, data: bytes) -> None:
+        if self._in_head:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The headers are larger than {MAX_HEAD_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes, self._in_head = 0, False
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._in_head = True
+        super().on_message_complete()
