@@ -2,7 +2,7 @@
 
 A value becomes its rank among the forest's own cuts of that feature. A byte can rank against 255 cuts,
 so each feature's cuts are dealt into bands of that many. A band gives four columns of bytes: upright or
-mirrored (for a test of "goes left"), and with missing values lowest or highest.
+mirrored (for a test of "goes left"), and with missing values sent left or right.
 """
 
 from typing import NamedTuple
@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ranker.arrays import Array
-from ranker.forest.vectors import FAN, LANES, count_below
+from ranker.forest.vectors import FAN, LANES, aligned, count_below
 from ranker.jit import inner
 
 BAND = 255
-COLUMNS_PER_BAND, MIRRORED, MISSING_HIGH = 4, 2, 1
+COLUMNS_PER_BAND, MIRRORED, MISSING_RIGHT = 4, 2, 1
 LOWEST, HIGHEST = -128, 127  # bytes are signed, because AVX2 compares no others
 INFINITY = 0x7F800000  # the bits of a float32; NaNs are above
 
@@ -33,35 +33,37 @@ def deal(feature: Array, cut: Array) -> tuple[Bands, Array, Array]:
     features = distinct >> 32
     place = (np.arange(len(distinct)) - np.searchsorted(features, features)) % BAND
     band = np.cumsum(place == 0) - 1
-    cuts = np.full((np.count_nonzero(place == 0), FAN * FAN), np.iinfo(np.int32).max, np.int32)
+    cuts = aligned((int(np.sum(place == 0)), FAN * FAN), np.int32)
+    cuts[:] = np.iinfo(np.int32).max
     cuts[band, place] = (distinct & 0xFFFFFFFF) - 2**31
     found = np.searchsorted(distinct, keys)
-    bands = Bands(features[place == 0], cuts, cuts[:, FAN - 1 :: FAN].copy())
+    pivots = aligned((len(cuts), FAN), np.int32)
+    pivots[:] = cuts[:, FAN - 1 :: FAN]
+    bands = Bands(features[place == 0], cuts, pivots)
     return bands, band.astype(np.int32)[found], place.astype(np.uint8)[found]
 
 
 def byte_test(band: Array, place: Array, missing_left: Array, mirrored: Array) -> tuple[Array, Array]:
     """The column, and the byte that it exceeds when a hotel goes right or, if mirrored, left."""
-    column = COLUMNS_PER_BAND * band + MIRRORED * mirrored + MISSING_HIGH * (missing_left == mirrored)
+    column = COLUMNS_PER_BAND * band + MIRRORED * mirrored + MISSING_RIGHT * ~missing_left
     return column, np.where(mirrored, BAND - 1 - place, place).astype(np.int16) + LOWEST
 
 
 @inner
-def quantise(bits: Array, start: int, count: int, bands: Bands, columns: Array) -> None:
-    """Fill the columns from `count` rows of floats, given as their bits."""
+def quantise(bits: Array, bands: Bands, columns: Array) -> None:
+    """Fill the columns from up to LANES rows of floats, given as their bits."""
     features, cuts, pivots = bands
     for band in range(len(features)):
-        column = np.uint64(COLUMNS_PER_BAND * band)
-        feature = np.uint64(features[band])
-        for lane in range(count):
-            value = bits[np.uint64(start + lane), feature]
-            size = value & 0x7FFFFFFF
-            ordinal = -size if value < 0 else size
+        feature = np.uint64(features[band])  # unsigned, which spares numba's test for a negative index
+        for lane in range(len(bits)):
+            size = bits[lane, feature] & 0x7FFFFFFF
+            ordinal = -size if bits[lane, feature] < 0 else size
             rank = FAN * count_below(pivots, FAN * band, ordinal)
             rank += count_below(cuts, FAN * FAN * band + rank, ordinal)
-            missing = size > INFINITY
-            columns[column, lane] = LOWEST if missing else LOWEST + rank
-            columns[column + np.uint64(MISSING_HIGH), lane] = HIGHEST if missing else LOWEST + rank
-        for lane in range(LANES):
-            columns[column + np.uint64(MIRRORED), lane] = ~columns[column + np.uint64(MISSING_HIGH), lane]
-            columns[column + np.uint64(MIRRORED + MISSING_HIGH), lane] = ~columns[column, lane]
+            low = LOWEST if size > INFINITY else LOWEST + rank
+            high = HIGHEST if size > INFINITY else LOWEST + rank
+            at = np.uint64(band * COLUMNS_PER_BAND * LANES + lane)
+            columns[at] = low
+            columns[at + np.uint64(MISSING_RIGHT * LANES)] = high
+            columns[at + np.uint64(MIRRORED * LANES)] = ~low
+            columns[at + np.uint64((MIRRORED + MISSING_RIGHT) * LANES)] = ~high

@@ -93,7 +93,7 @@ def _trees(model: Any, to_cut: Callable[[Array], Array]) -> Trees:
 
     sizes = joined("num_nodes")
     roots = offsets(sizes)
-    return Trees(
+    parsed = Trees(
         feature_count=model.num_feature,
         base_margin=float(header("base_scores")[0]),
         roots=roots,
@@ -105,6 +105,20 @@ def _trees(model: Any, to_cut: Callable[[Array], Array]) -> Trees:
         value=joined("leaf_value", np.float32),
         number=(np.arange(roots[-1]) - np.repeat(roots[:-1], sizes)).astype(np.int32),
     )
+    _check(parsed)
+    return parsed
+
+
+def _check(trees: Trees) -> None:
+    """Treelite lets stray indices through, and compiled code would follow them out of its arrays."""
+    splits = np.flatnonzero(trees.left >= 0)
+    tree = np.searchsorted(trees.roots, splits, side="right") - 1
+    root, stop = trees.roots[tree], trees.roots[tree + 1]
+    children = root + np.stack([trees.left[splits], trees.right[splits]])
+    if np.any((children <= root) | (children >= stop)) or np.any(np.bincount(children.ravel()) > 1):
+        raise ValueError("its nodes do not form trees")
+    if np.any((trees.feature[splits] < 0) | (trees.feature[splits] >= trees.feature_count)):
+        raise ValueError("it splits on a feature that it does not have")
 
 
 def _scan_lightgbm(path: Path) -> tuple[Array, Array]:

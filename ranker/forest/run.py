@@ -72,11 +72,11 @@ def _score(
     """The margins. If `trace` has columns, it gets each row's slot in each piece."""
     margins = np.empty(len(bits), np.float64)
     totals = np.empty(LANES, np.float64)
-    columns = np.empty((COLUMNS_PER_BAND * len(features), LANES), np.int8)
+    columns = np.empty(len(features) * COLUMNS_PER_BAND * LANES, np.int8)
     slots = np.empty((GROUP, LANES), np.int8)
     for start in range(0, len(bits), LANES):
         count = min(LANES, len(bits) - start)
-        quantise(bits, start, count, Bands(features, cuts, pivots), columns)
+        quantise(bits[start : start + count], Bands(features, cuts, pivots), columns)
         for lane in range(LANES):
             totals[lane] = base_margin
         for group in range(len(starts) - 1):

@@ -1,8 +1,12 @@
-"""The three loops that numba cannot vectorise, as generic LLVM vectors that any CPU can run."""
+"""The three loops that numba cannot vectorise, as generic LLVM vectors that any CPU can run.
 
+They check no bounds: `cuts` and `lower` make every index, in range for any input row.
+"""
+
+import functools
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -31,20 +35,16 @@ def aligned(shape: tuple[int, ...], dtype: type) -> Array:
 
 
 class _Emitter:
-    """An intrinsic's builder and arguments (arrays as pointers), with shorthand for vectors."""
+    """Shorthand for vector IR. `wide` says that the CPU has registers of 64 bytes."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.builder = builder
-        self.wide = "+avx512bw" in context.codegen().magic_tuple()[2]
-        self.arguments = [
-            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
+    def __init__(self, builder: Any, wide: bool) -> None:
+        self.builder, self.wide = builder, wide
+        self.width = 16 if wide else 1  # hotels per table look-up: narrower permutes lose to plain loads
+        self.integers = ir.VectorType(I32, self.width)
 
     def at(self, pointer: Any, index: Any, stride: int = 1, offset: int = 0) -> Any:
-        return self.builder.gep(
-            pointer, [self.builder.add(self.builder.mul(index, I64(stride)), I64(offset))]
-        )
+        builder = self.builder
+        return builder.gep(pointer, [builder.add(builder.mul(index, I64(stride)), I64(offset))])
 
     def load(self, pointer: Any, element: Any, count: int) -> Any:
         kind = ir.VectorType(element, count)
@@ -58,98 +58,98 @@ class _Emitter:
         chosen = list(lanes)
         return self.builder.shuffle_vector(vectors[0], vectors[-1], ir.VectorType(I32, len(chosen))(chosen))
 
+    def look_up(self, table: Any, size: int, index: Any) -> Any:
+        """`table[index]` in each lane, for a table of floats whose size is a power of two."""
+        builder, width, element = self.builder, self.width, ir.FloatType()
+        if width == 1:
+            return self.load(builder.gep(table, [builder.extract_element(index, I32(0))]), element, 1)
+        if size > width:
+            half = size // 2
+            halves = (self.look_up(builder.gep(table, [I64(at)]), half, index) for at in (0, half))
+            is_low = builder.icmp_signed("==", builder.and_(index, self.integers(half)), self.integers(0))
+            return builder.select(is_low, *halves)
+        entries, index = self.load(table, element, width), builder.and_(index, self.integers(width - 1))
+        found = entries.type(None)
+        for lane in map(I32, range(width)):  # LLVM makes this one permute
+            entry = builder.extract_element(entries, builder.extract_element(index, lane))
+            found = builder.insert_element(found, entry, lane)
+        return found
 
-@intrinsic
-def count_below(_typing: Any, ordinals: Any, _start: Any, _limit: Any) -> Any:
+
+def _emitted(body: Callable[..., Any]) -> Callable[..., int]:
+    """Let compiled code call `body`, which gets an emitter, then arrays as pointers and integers as int64."""
+
+    def codegen(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+        arguments = (
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else context.cast(builder, value, kind, types.int64)
+            for kind, value in zip(signature.args[0], cgutils.unpack_tuple(builder, packed[0]), strict=True)
+        )
+        _, _, cpu_features = context.codegen().magic_tuple()
+        return body(_Emitter(builder, "+avx512bw" in cpu_features), *arguments) or I64(0)
+
+    def typer(_context: Any, *arguments: Any) -> Any:
+        return types.int64(types.StarArgTuple.from_types(arguments)), codegen
+
+    return cast(Callable[..., int], intrinsic(typer))
+
+
+@_emitted
+def count_below(emit: _Emitter, ordinals: Any, start: Any, limit: Any) -> Any:
     """How many of the FAN ordinals from `start` are below `limit`."""
-
-    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        emit = _Emitter(context, builder, signature, values)
-        ordinals, start, limit = emit.arguments
-        limits = emit.pick([builder.bitcast(limit, ir.VectorType(I32, 1))], [0] * FAN)
-        below = builder.icmp_signed("<", emit.load(emit.at(ordinals, start), I32, FAN), limits)
-        return builder.zext(builder.ctpop(builder.bitcast(below, ir.IntType(FAN))), I64)
-
-    return types.int64(ordinals, types.int64, types.int32), codegen
+    builder = emit.builder
+    limits = emit.pick([builder.bitcast(builder.trunc(limit, I32), ir.VectorType(I32, 1))], [0] * FAN)
+    below = builder.icmp_signed("<", emit.load(emit.at(ordinals, start), I32, FAN), limits)
+    return builder.zext(builder.ctpop(builder.bitcast(below, ir.IntType(FAN))), I64)
 
 
-@intrinsic
+@_emitted
 def walk(
-    _typing: Any, columns: Any, addresses: Any, operands: Any, _start: Any, _stop: Any, slots: Any
-) -> Any:
+    emit: _Emitter, columns: Any, addresses: Any, operands: Any, start: Any, stop: Any, slots: Any
+) -> None:
     """Run one group's steps, and leave in `slots[piece, lane]` where each hotel ends."""
+    builder = emit.builder
+    # A wide CPU holds two pieces in a register, and has the registers for a whole group.
+    per_vector, per_pass = (2, GROUP) if emit.wide else (1, 4)
+    vector = ir.VectorType(I8, per_vector * LANES)
 
-    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = _Emitter(context, builder, signature, values)
-        columns, addresses, operands, start, stop, slots = emit.arguments
-        # AVX-512 holds two pieces in a register, and has the registers for a whole group.
-        per_vector, per_pass = (2, GROUP) if emit.wide else (1, 4)
-        vector = ir.VectorType(I8, per_vector * LANES)
+    def column(step: Any, piece: int) -> Any:
+        address = builder.zext(builder.load(emit.at(addresses, step, GROUP, piece)), I64)
+        return emit.load(emit.at(columns, address, ADDRESS_UNIT), I8, LANES)
 
-        def column(step: Any, piece: int) -> Any:
-            address = builder.zext(builder.load(emit.at(addresses, step, GROUP, piece)), I64)
-            return emit.load(emit.at(columns, address, ADDRESS_UNIT), I8, LANES)
+    def operand(step: Any, row: int, pieces: range) -> Any:
+        # Wide, one load serves the group; narrow, a byte is spread as it is loaded.
+        first, count = (0, GROUP) if emit.wide else (pieces.start, 1)
+        loaded = emit.load(emit.at(operands, step, 3 * GROUP, row * GROUP + first), I8, count)
+        return emit.pick([loaded], (piece - first for piece in pieces for _ in range(LANES)))
 
-        def operand(step: Any, row: int, pieces: range) -> Any:
-            loaded = emit.load(emit.at(operands, step, 3 * GROUP, row * GROUP), I8, GROUP)
-            return emit.pick([loaded], (piece for piece in pieces for _ in range(LANES)))
-
-        for first in range(0, GROUP, per_pass):
-            states = {
-                range(piece, piece + per_vector): cgutils.alloca_once_value(builder, vector(None))
-                for piece in range(first, first + per_pass, per_vector)
-            }
-            with cgutils.for_range(builder, stop, start) as loop:
-                for pieces, state in states.items():
-                    byte, inside, jump = (operand(loop.index, row, pieces) for row in range(3))
-                    ranks = emit.pick([column(loop.index, piece) for piece in pieces], range(vector.count))
-                    slot = builder.load(state)
-                    jumps = builder.and_(
-                        builder.icmp_signed(">", ranks, byte), builder.icmp_signed("==", slot, inside)
-                    )
-                    builder.store(builder.select(jumps, jump, slot), state)
+    for first in range(0, GROUP, per_pass):
+        states = {
+            range(piece, piece + per_vector): cgutils.alloca_once_value(builder, vector(None))
+            for piece in range(first, first + per_pass, per_vector)
+        }
+        with cgutils.for_range(builder, stop, start) as loop:
             for pieces, state in states.items():
-                emit.store(builder.load(state), emit.at(slots, I64(pieces.start), LANES))
+                byte, inside, jump = (operand(loop.index, row, pieces) for row in range(3))
+                ranks = emit.pick([column(loop.index, piece) for piece in pieces], range(vector.count))
+                slot = builder.load(state)
+                over, here = builder.icmp_signed(">", ranks, byte), builder.icmp_signed("==", slot, inside)
+                builder.store(builder.select(builder.and_(over, here), jump, slot), state)
+        for pieces, state in states.items():
+            emit.store(builder.load(state), emit.at(slots, I64(pieces.start), LANES))
 
-    return types.void(columns, addresses, operands, types.int64, types.int64, slots), codegen
 
+@_emitted
+def add_leaves(emit: _Emitter, values: Any, group: Any, slots: Any, count: Any, totals: Any) -> None:
+    """Add to `count` totals the values in one group's slots, summed in the same order on every CPU."""
+    builder, width = emit.builder, emit.width
 
-@intrinsic
-def add_leaves(_typing: Any, leaves: Any, _group: Any, slots: Any, _count: Any, totals: Any) -> Any:
-    """Add to the first `count` totals the values in one group's slots, summed in the order of its pieces."""
+    def value(lane: Any, piece: int) -> Any:
+        slot = builder.zext(emit.load(emit.at(slots, lane, 1, piece * LANES), I8, width), emit.integers)
+        return emit.look_up(emit.at(values, group, GROUP * SLOTS, piece * SLOTS), SLOTS, slot)
 
-    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        emit = _Emitter(context, builder, signature, values)
-        leaves, group, slots, count, totals = emit.arguments
-        width = 16 if emit.wide else 1
-        floats, doubles = ir.VectorType(ir.FloatType(), width), ir.VectorType(ir.DoubleType(), width)
-        integers = ir.VectorType(I32, width)
-
-        def permute(table: Any, index: Any) -> Any:
-            result = floats(None)  # LLVM knows this pattern as one instruction
-            for lane in map(I32, range(width)):
-                value = builder.extract_element(table, builder.extract_element(index, lane))
-                result = builder.insert_element(result, value, lane)
-            return result
-
-        def look_up(table: Any, slot: Any, size: int) -> Any:
-            if not emit.wide:
-                return emit.load(
-                    builder.gep(table, [builder.extract_element(slot, I32(0))]), floats.element, 1
-                )
-            if size == width:
-                return permute(emit.load(table, floats.element, size), builder.and_(slot, integers(size - 1)))
-            low, high = (look_up(builder.gep(table, [I64(at)]), slot, size // 2) for at in (0, size // 2))
-            is_low = builder.icmp_signed("==", builder.and_(slot, integers(size // 2)), integers(0))
-            return builder.select(is_low, low, high)
-
-        with cgutils.for_range_slice(builder, I64(0), count, I64(width)) as (lane, _):
-            part = floats(None)
-            for piece in range(GROUP):
-                slot = builder.zext(emit.load(emit.at(slots, lane, 1, piece * LANES), I8, width), integers)
-                table = emit.at(leaves, group, GROUP * SLOTS, piece * SLOTS)
-                part = builder.fadd(part, look_up(table, slot, SLOTS))
-            total = emit.load(emit.at(totals, lane), doubles.element, width)
-            emit.store(builder.fadd(total, builder.fpext(part, doubles)), emit.at(totals, lane))
-
-    return types.void(leaves, types.int64, slots, types.int64, totals), codegen
+    with cgutils.for_range_slice(builder, I64(0), count, I64(width)) as (lane, _):
+        part = functools.reduce(builder.fadd, (value(lane, piece) for piece in range(GROUP)))
+        total = emit.load(emit.at(totals, lane), ir.DoubleType(), width)
+        emit.store(builder.fadd(total, builder.fpext(part, total.type)), emit.at(totals, lane))
