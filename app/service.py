@@ -16,8 +16,8 @@ from app.metrics import DEGRADED, EVENTS, HOTELS, STAGES, UNKNOWN_HOTELS, Metric
 from app.records import to_writes
 from app.schemas import Json, RankRequest, parse_events, parse_rank_request
 from app.stores.base import State, Store, StoreUnavailableError, UnreadableStateError, Write
-from ranker.blend import best_first
-from ranker.bundle import Bundle, Scores
+from ranker.blend import Scores, best_first
+from ranker.bundle import Bundle
 from ranker.ids import hash_id
 from ranker.lists import Lists, one_list
 

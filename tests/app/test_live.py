@@ -1,0 +1,74 @@
+import gc
+import json
+import shutil
+import weakref
+
+import pytest
+
+from app.live import LiveBundle
+from app.metrics import Board, Metrics
+from app.settings import Settings
+from ranker import registry
+from ranker.errors import BundleError
+
+
+def start(shelf, last_served=""):
+    return LiveBundle(Settings(models=shelf, device="cpu"), Metrics(Board(1), 0), last_served)
+
+
+def refusals(capfd):
+    entries = map(json.loads, capfd.readouterr().out.splitlines())
+    return [entry["cause"] for entry in entries if entry["message"] == "bundle refused"]
+
+
+def test_a_promotion_frees_the_old_bundle_without_waiting_for_a_collection(shelf):
+    live = start(shelf)
+    old = weakref.ref(live.bundle)
+    registry.set_current(shelf, "b")
+    gc.disable()
+    try:
+        live.refresh()
+        assert (live.bundle.version, old()) == ("b", None)
+    finally:
+        gc.enable()
+
+
+def test_a_broken_bundle_is_refused_once_and_taken_when_mended(shelf, capfd):
+    live = start(shelf)
+    registry.set_current(shelf, "broken")
+    for _ in range(3):
+        live.refresh()
+    [cause] = refusals(capfd)
+    assert "lightgbm.txt" in cause
+    assert live.bundle.version == "a"
+    shutil.copy(shelf / "a" / "lightgbm.txt", shelf / "broken")
+    live.refresh()
+    assert live.bundle.version == "broken"
+
+
+@pytest.mark.parametrize("written", [b"missing", b"../models/b", b"\xff\0", b"x" * 5000])
+def test_current_must_name_a_bundle_in_the_folder(shelf, capfd, written):
+    live = start(shelf)
+    (shelf / "current").write_bytes(written)
+    live.refresh()
+    live.refresh()
+    assert (live.bundle.version, len(refusals(capfd))) == ("a", 1)
+
+
+def test_the_bundle_outlives_its_folder(shelf):
+    live = start(shelf)
+    shutil.rmtree(shelf)
+    live.refresh()
+    assert live.bundle.version == "a"
+
+
+def test_a_start_on_a_broken_bundle_takes_the_last_good_one(shelf, capfd):
+    registry.set_current(shelf, "b")
+    (shelf / "current").write_text("broken")
+    live = start(shelf)
+    live.refresh()
+    assert (live.bundle.version, len(refusals(capfd))) == ("b", 1)
+    assert start(shelf, last_served="c").bundle.version == "c"
+    (shelf / registry.HISTORY).unlink()
+    with pytest.raises(BundleError, match=r"lightgbm\.txt"):
+        start(shelf)

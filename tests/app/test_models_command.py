@@ -1,0 +1,34 @@
+import pytest
+from typer.testing import CliRunner
+
+from aha.main import cli
+from ranker import registry
+from ranker.errors import AhaError
+
+
+def aha_models(shelf, *arguments):
+    return CliRunner().invoke(
+        cli, ["models", *arguments], env={"AHA_MODELS": str(shelf)}, catch_exceptions=False
+    )
+
+
+def test_promotions_are_listed_and_rolled_back_past_a_broken_bundle(shelf):
+    aha_models(shelf, "promote", "b/")
+    registry.set_current(shelf, "broken")
+    aha_models(shelf, "promote", "c")
+    assert aha_models(shelf, "list").stdout == "  a\n  b\n  broken\n* c\n"
+    assert "Skipping broken" in aha_models(shelf, "rollback").stderr
+    assert registry.current_version(shelf) == "b"
+    aha_models(shelf, "rollback")
+    with pytest.raises(AhaError, match="no earlier bundle"):
+        aha_models(shelf, "rollback")
+    assert registry.current_version(shelf) == "a"
+
+
+@pytest.mark.parametrize(
+    ("version", "cause"), [("broken", "lightgbm.txt"), ("d", "no bundle"), ("../models/b", "no bundle")]
+)
+def test_only_a_sound_bundle_in_the_folder_is_promoted(shelf, version, cause):
+    with pytest.raises(AhaError, match=cause):
+        aha_models(shelf, "promote", version)
+    assert registry.current_version(shelf) == "a"

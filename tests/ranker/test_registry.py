@@ -1,0 +1,61 @@
+import shutil
+
+import pytest
+
+from ranker import registry
+from ranker.errors import BundleError
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ("b", "a", "c", ".unfinished"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / registry.MANIFEST).write_text("{}")
+    return tmp_path
+
+
+def walk_back(folder):
+    visited = []
+    while earlier := registry.earlier_versions(folder):
+        registry.return_to(folder, earlier[0])
+        visited.append(registry.current_version(folder))
+    return visited
+
+
+def test_a_version_is_a_finished_bundle_in_the_folder(folder):
+    assert registry.versions(folder) == ["a", "b", "c"]
+    assert registry.bundle_path(folder, "a") == folder / "a"
+    for version in ("", ".", ".unfinished", "d", f"../{folder.name}/a", str(folder / "a")):
+        with pytest.raises(BundleError, match="has no bundle"):
+            registry.bundle_path(folder, version)
+
+
+def test_no_folder_and_no_current_bundle_are_told_apart(folder):
+    with pytest.raises(BundleError, match="no folder"):
+        registry.current_bundle(folder / "missing")
+    with pytest.raises(BundleError, match="is current"):
+        registry.current_bundle(folder)
+
+
+def test_rollbacks_walk_back_through_the_promotions(folder):
+    for version in "abbacc":
+        registry.set_current(folder, version)
+    assert walk_back(folder) == ["a", "b", "a"]
+
+
+def test_rollbacks_take_in_versions_written_by_hand_and_skip_deleted_ones(folder):
+    (folder / "current").write_text("a\n")
+    registry.set_current(folder, "b")
+    registry.set_current(folder, "c")
+    (folder / "current").write_text("mistyped\n")
+    shutil.rmtree(folder / "b")
+    assert walk_back(folder) == ["c", "a"]
+
+
+@pytest.mark.parametrize("stored", ["{", "[]", '{"format": 2, "versions": []}'])
+def test_an_unreadable_history_changes_nothing(folder, stored):
+    registry.set_current(folder, "a")
+    (folder / registry.HISTORY).write_text(stored)
+    with pytest.raises(BundleError, match="damaged or in a newer format"):
+        registry.set_current(folder, "b")
+    assert registry.current_version(folder) == "a"
