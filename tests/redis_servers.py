@@ -146,7 +146,8 @@ class RedisCluster:
                     "cluster-node-timeout": 1000,
                     "cluster-require-full-coverage": "no",
                     "cluster-replica-validity-factor": 0,
-                    "repl-diskless-sync-delay": 0,
+                    "repl-diskless-sync": "no",
+                    "repl-ping-replica-period": 1,  # a replica is listed once it has received something
                 }
                 certificate = self.servers[0].certificate if self.servers else None
                 server = RedisServer(**self._options, certificate=certificate, settings=settings)
@@ -176,17 +177,11 @@ class RedisCluster:
         """Until every server knows every other's role, and every replica has its copy."""
 
         def whole(server):
-            known = sum(len(shard) - 2 for shard in cluster(server, "SLOTS"))
+            known = len({node[1] for shard in cluster(server, "SLOTS") for node in shard[2:]})
             linked = server.client.info("replication").get("master_link_status", "up") == "up"
             return known == self._size and linked and b"cluster_state:ok" in cluster(server, "INFO")
 
-        # A replica is listed only once something has been replicated to it.
-        def settled():
-            for master in self.masters:
-                master.client.publish("settle", "")
-            return all(whole(server) for server in self.servers)
-
-        wait_until(settled, "the cluster is whole")
+        wait_until(lambda: all(whole(server) for server in self.servers), "the cluster is whole")
 
     @property
     def masters(self):

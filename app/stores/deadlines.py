@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from app.stores.base import StoreUnavailableError
@@ -10,7 +12,7 @@ TICK = 0.004  # seconds
 
 
 class Deadlines:
-    """A clock that runs while replies are awaited, and counts a stall of the loop as two ticks at most.
+    """A clock that runs while replies are awaited, and counts a stall of the loop as one tick.
 
     A plain timer would fire straight after a stall, with the reply still unread in the socket.
     One timer serves every request, which is also cheaper than one each.
@@ -19,6 +21,7 @@ class Deadlines:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._elapsed = 0.0
+        self._handshakes = 0
         self._watched: list[tuple[float, asyncio.Future[Any]]] = []
 
     def after(self, seconds: float) -> float:
@@ -35,9 +38,21 @@ class Deadlines:
         self._watched.append((deadline, future))
         return future
 
+    @contextmanager
+    def handshake(self) -> Iterator[None]:
+        """Opening a connection takes many turns of the loop, so meanwhile a stall counts for still less."""
+        self._handshakes += 1
+        try:
+            yield
+        finally:
+            self._handshakes -= 1
+
     def _tick(self, previous: float) -> None:
         now = time.monotonic()
-        self._elapsed += min(now - previous, 2 * TICK)
+        if now - previous <= 2 * TICK:
+            self._elapsed += now - previous
+        else:
+            self._elapsed += TICK / 8 if self._handshakes else TICK
         waiting = [(deadline, future) for deadline, future in self._watched if not future.done()]
         for deadline, future in waiting:
             if self.passed(deadline):

@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from collections import deque
+from contextlib import nullcontext
 from typing import Any
 
 from redis.asyncio.connection import Connection
@@ -37,7 +38,7 @@ class Node:
         self._wake = asyncio.Event()
         self._connection = endpoint.connection(address)
         self._task: asyncio.Task[None] | None = None
-        self._pause = 0.0
+        self._failing = False  # the last attempt to connect did
 
     def send(self, command: Command, deadline: float) -> Reply:
         """The future's result is the reply, a ResponseError or a StoreUnavailableError. It never raises."""
@@ -74,11 +75,14 @@ class Node:
         self._heard_by = self._deadlines.after(self._patience)
 
     async def _converse(self, connection: Connection) -> None:
+        writer = None
         try:
-            await asyncio.sleep(self._pause)
-            self._pause = RECONNECT_PAUSE
-            await connection.connect()
-            self._pause = 0
+            if self._failing:
+                await asyncio.sleep(RECONNECT_PAUSE)
+            with nullcontext() if self._failing else self._deadlines.handshake():
+                self._failing = True
+                await connection.connect()  # type: ignore[no-untyped-call]
+            self._failing, writer = False, connection._writer
             async with asyncio.TaskGroup() as halves:
                 halves.create_task(self._write(connection))
                 halves.create_task(self._read(connection))
@@ -87,6 +91,10 @@ class Node:
                 self._task = None
                 self._drop(explain(error.exceptions[0] if isinstance(error, ExceptionGroup) else error))
         finally:
+            # redis-py only closes gracefully, which keeps the socket and its unsent bytes for as long as
+            # the server stays frozen.
+            if writer:
+                writer.transport.abort()
             await connection.disconnect(nowait=True)
 
     # Cancelling takes a turn of the loop to reach the two halves, so each checks that it is still in charge.
@@ -96,8 +104,11 @@ class Node:
             self._wake.clear()
             chunks: list[bytes] = []
             for reply, packed in self._unsent:
-                self._unanswered.append((reply, sum(map(len, packed))))
-                chunks += packed
+                if reply.done():  # given up before it left
+                    self._bytes -= sum(map(len, packed))
+                else:
+                    self._unanswered.append((reply, sum(map(len, packed))))
+                    chunks += packed
             self._unsent = []
             if not connection.is_connected:  # redis-py would reconnect, and put replies out of step
                 raise ConnectionResetError

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
-from redis.exceptions import AskError, MovedError, NoScriptError, ResponseError
+from redis.exceptions import AskError, ClusterCrossSlotError, MovedError, NoScriptError, ResponseError
 
 from app.stores.base import StoreUnavailableError
 from app.stores.deadlines import Deadlines
@@ -35,7 +35,8 @@ class Router:
     async def run(self, commands: Sequence[Command], deadline: float) -> list[Any]:
         """Send all at once. Errors come back as values, so that each command fails alone.
 
-        A key of the wrong type gives its ResponseError, and every other failure a StoreUnavailableError.
+        A plain command on a key of the wrong type gives its ResponseError, and every other failure
+        a StoreUnavailableError.
         """
         nodes = [self._owner(command) for command in commands]
         sent = [node.send(command, deadline) for node, command in zip(nodes, commands, strict=True)]
@@ -93,9 +94,11 @@ class Router:
             for i, reply in again.items():
                 answers[i] = await reply
         for i, answer in enumerate(answers):
-            if isinstance(answer, MovedError) and not self._cluster:
+            if isinstance(answer, MovedError | ClusterCrossSlotError) and not self._cluster:
                 answers[i] = StoreUnavailableError("This Redis is a Cluster: set AHA_REDIS_CLUSTER=true.")
-            elif isinstance(answer, ResponseError) and answer.status_code != "WRONGTYPE":
+            elif isinstance(answer, ResponseError) and (
+                answer.status_code != "WRONGTYPE" or commands[i][0] == b"EVALSHA"
+            ):
                 answers[i] = StoreUnavailableError(explain(answer))
             if self._cluster and isinstance(answers[i], StoreUnavailableError):
                 self._start_survey()

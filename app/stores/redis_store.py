@@ -29,12 +29,14 @@ _CONSTANTS = {
     "IDENTITY_AT": values.OFFSETS["identity"],
     "ACTION_AT": values.OFFSETS["action"],
     "CLICKOUT": int(events.Action.CLICKOUT),
+    "LAST_ACTION": int(max(events.Action)),
     "MAX_EVENTS": events.MAX_EVENTS,
     "MAX_CLICKS": events.MAX_CLICKS,
     "HOUR": HOUR_MS,
     "USER_SECONDS": events.USER_LIFETIME_MS // 1000,
     "LINK_HOURS": values.LINK_LIFETIME_MS // HOUR_MS,
     "RENEWAL_HOURS": RENEWAL_HOURS,
+    "MAX_RENEWED_LINKS": values.MAX_RENEWED_LINKS,
     # As text, because Lua is slow to format a number for a command.
     "SESSION_LIFETIME": f"'{events.SESSION_LIFETIME_MS}'",
     "LINK_LIFETIME": f"'{values.LINK_LIFETIME_MS}'",
@@ -124,8 +126,9 @@ class RedisStore:
             if not isinstance(answer, list):
                 outcomes.append(answer)
                 continue
-            clickouts, stale_links = answer
-            if clickouts and user != NONE:
+            clickouts, stale_links, new_link = answer
+            # A new link may mean that an erasure has just removed the first round's.
+            if user != NONE and (clickouts or new_link):
                 steps.append(_step(b"user", user_key(user), ID.pack(session), clickouts))
             if stale_links:
                 due.add(session)

@@ -70,7 +70,7 @@ def _parse(url: str) -> dict[str, Any] | None:
         return None
     database = parts.path.strip("/") or "0"
     # A `#`, `/` or `?` in a password cuts the URL short, and would make part of it the address.
-    whole = not parts.fragment and database.isdecimal()
+    whole = not parts.fragment and database.isdecimal() and "@" not in parts.query
     return options if whole and parts.hostname and parts.scheme in ("redis", "rediss") else None
 
 

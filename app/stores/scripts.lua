@@ -3,7 +3,7 @@
 
 local now = tonumber(ARGV[2])
 local second, hour = math.floor(now / 1000), math.floor(now / HOUR)
-local call, sub, find, concat = redis.call, string.sub, string.find, table.concat
+local call, byte, sub, find, concat = redis.call, string.byte, string.sub, string.find, table.concat
 
 -- Run a command on a key, which is deleted first if it has the wrong type.
 local function force(command, key, ...)
@@ -19,10 +19,14 @@ local function records(key, size, limit)
   local value = force('GET', key)
   if not value then return '' end
   if sub(value, 1, 2) ~= HEADER then
-    if value:byte(1) == HEADER:byte(1) and (value:byte(2) or 0) > HEADER:byte(2) then return nil end
+    if byte(value, 1) == byte(HEADER, 1) and (byte(value, 2) or 0) > byte(HEADER, 2) then return nil end
     return ''
   end
   if (#value - 2) % size ~= 0 or #value - 2 > size * limit then return '' end
+  for at = 3 + ACTION_AT, #value, size do
+    local action = byte(value, at)
+    if action < 1 or action > LAST_ACTION then return '' end
+  end
   return sub(value, 3)
 end
 
@@ -81,6 +85,12 @@ local function link(key, id)
   return true
 end
 
+-- Drop a page of the links older than so many hours, and say whether there were any.
+local function prune(key, hours)
+  local old = math.min(call('ZCOUNT', key, '-inf', hour - hours - 1), tonumber(PAGE))
+  return old > 0 and call('ZREMRANGEBYRANK', key, 0, old - 1)
+end
+
 -- A history without its expired clicks, nor those of the session `erased`.
 local function surviving(stored, erased)
   local kept = {}
@@ -101,11 +111,17 @@ local function save_history(key, stored)
   if expires > second then call('SET', key, HEADER .. stored, 'EX', expires - second) else call('DEL', key) end
 end
 
--- Returns the session's own copy of each clickout among the events, and the users whose links are due
--- for renewal; or nil for a newer format.
+-- Returns the session's own copy of each clickout among the events, whether its links are due for
+-- renewal, and whether the link to this user is new; or nil for a newer format.
 local function write_session(key, links, user, events)
   local stored = records(key, EVENT, MAX_EVENTS)
   if not stored then return nil end
+  local linked = user ~= NOBODY and link(links, user)
+  local due = force('ZCOUNT', links, '-inf', stale_text) > 0
+  if due and call('ZCARD', links) > MAX_RENEWED_LINKS then
+    due = false
+    if prune(links, USER_SECONDS / 3600) then stored = '' end -- those users' events would be out of reach
+  end
   local fresh, clickouts, seen = {}, {}, {}
   for at = 1, #events, EVENT do
     local identity = sub(events, at + IDENTITY_AT, at + IDENTITY_AT + 7)
@@ -114,19 +130,17 @@ local function write_session(key, links, user, events)
       local start = locate(stored, EVENT, identity)
       local record = start and sub(stored, start, start + EVENT - 1) or sub(events, at, at + EVENT - 1)
       if not start then fresh[#fresh + 1] = record end
-      if record:byte(ACTION_AT + 1) == CLICKOUT then clickouts[#clickouts + 1] = record end
+      if byte(record, ACTION_AT + 1) == CLICKOUT then clickouts[#clickouts + 1] = record end
     end
   end
-  if user ~= NOBODY then link(links, user) end
   call('SET', key, HEADER .. merge(stored, fresh, EVENT, MAX_EVENTS), 'PX', SESSION_LIFETIME)
-  return concat(clickouts), force('ZRANGEBYSCORE', links, '-inf', stale_text, 'LIMIT', '0', PAGE)
+  return concat(clickouts), due, linked
 end
 
 -- Links the session to the user, and adds its clickouts. Returns false if a newer format kept them out.
 local function write_user(key, links, session, clickouts)
   if link(links, session) then
-    local expired = call('ZCOUNT', links, '-inf', hour - LINK_HOURS - 1)
-    if expired > 0 then call('ZREMRANGEBYRANK', links, 0, math.min(expired, tonumber(PAGE)) - 1) end
+    prune(links, LINK_HOURS)
   elseif clickouts == '' then
     return true
   end
@@ -148,17 +162,17 @@ if step == 'append' then -- whole writes, where one server holds every key
   local stored, due = 1, {}
   for i = 0, #KEYS / 4 - 1 do
     local session, user = ARGV[3 * i + 3], ARGV[3 * i + 4]
-    local clickouts, users = write_session(KEYS[4 * i + 1], KEYS[4 * i + 2], user, ARGV[3 * i + 5])
+    local clickouts, stale = write_session(KEYS[4 * i + 1], KEYS[4 * i + 2], user, ARGV[3 * i + 5])
     if not clickouts or user ~= NOBODY and not write_user(KEYS[4 * i + 3], KEYS[4 * i + 4], session, clickouts) then
       stored = 0
     end
-    if users and #users > 0 then due[#due + 1] = session end
+    if stale then due[#due + 1] = session end
   end
   return #due > 0 and { stored, due } or stored
 
 elseif step == 'session' then
-  local clickouts, users = write_session(KEYS[1], KEYS[2], ARGV[3], ARGV[4])
-  return clickouts and { clickouts, #users } or 0
+  local clickouts, stale, linked = write_session(KEYS[1], KEYS[2], ARGV[3], ARGV[4])
+  return clickouts and { clickouts, stale and 1 or 0, linked and 1 or 0 } or 0
 
 elseif step == 'user' then
   return write_user(KEYS[1], KEYS[2], ARGV[3], ARGV[4]) and 1 or 0

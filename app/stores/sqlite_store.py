@@ -16,6 +16,7 @@ from app.stores.base import State, StoreUnavailableError, UnreadableStateError, 
 from ranker.errors import AhaError
 
 FILE_NAME = "sessions.sqlite3"
+WRITES_AT_ONCE = 100  # a larger batch lets other requests in between
 RETRY_PAUSE = 0.002  # seconds
 UPKEEP_PAUSE = 1.0
 CHECKPOINT_PATIENCE = 0.05  # it holds up writers while it waits for readers
@@ -38,7 +39,7 @@ class SqliteStore:
                 self._path.touch(mode=0o600, exist_ok=False)  # SQLite gives its other files the same mode
         except OSError as error:
             raise AhaError(
-                f"Cannot create {self._path}: {error.strerror}. Set AHA_DATA_DIR to a folder you can write to."
+                f"Cannot create {self._path}: {error.strerror}. Set AHA_DATA_DIR to a writable folder."
             ) from None
         self._read_timeout = read_timeout
         self._write_timeout = write_timeout
@@ -52,7 +53,14 @@ class SqliteStore:
         return await self._attempt(time.monotonic() + self._read_timeout, tables.read, session, user)
 
     async def append(self, writes: Sequence[Write]) -> None:
-        if not await self._write(tables.append, writes):
+        deadline, stored = time.monotonic() + self._write_timeout, True
+        for first in range(0, len(writes), WRITES_AT_ONCE):
+            if first:
+                await asyncio.sleep(0)
+            stored &= await self._write(
+                tables.append, writes[first : first + WRITES_AT_ONCE], deadline=deadline
+            )
+        if not stored:
             raise values.newer_format()
 
     async def erase_session(self, session: int) -> None:
@@ -80,9 +88,9 @@ class SqliteStore:
                     raise _failure(error) from None
             await asyncio.sleep(RETRY_PAUSE)
 
-    async def _write(self, operation: Callable[..., bool], *arguments: Any) -> bool:
+    async def _write(self, operation: Callable[..., bool], *arguments: Any, deadline: float = 0) -> bool:
         """Writers queue, so that they keep their order and only the first of them polls a locked file."""
-        deadline = time.monotonic() + self._write_timeout
+        deadline = deadline or time.monotonic() + self._write_timeout
         async with self._turn:
             return await self._attempt(deadline, operation, *arguments)
 

@@ -95,14 +95,14 @@ def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
     own_copies = [kept.setdefault(identity, record) for identity, record in _by_identity(events).items()]
     value = values.HEADER + b"".join(sorted(kept.values(), key=_order)[-MAX_EVENTS:])
     database.execute(
-        "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT (session) DO UPDATE SET expires = ?2, value = ?3",
+        "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET expires = ?2, value = ?3",
         (session, now + SESSION_LIFETIME_MS, value),
     )
     if user == NONE:
         return True
     database.execute(  # renewed once an hour at most, so that most writes leave its pages alone
         "INSERT INTO links VALUES (?1, ?2, ?3) "
-        "ON CONFLICT (session, user) DO UPDATE SET expires = ?3 WHERE expires < ?3 - 3600000",
+        "ON CONFLICT DO UPDATE SET expires = ?3 WHERE expires < ?3 - 3600000",
         (session, user, now + values.LINK_LIFETIME_MS),
     )
     clickouts = [record for record in own_copies if record[_ACTION_AT] == Action.CLICKOUT]
@@ -175,18 +175,25 @@ def _erase(database: sqlite3.Connection, session: int, last: int, limit: int) ->
 
 def sweep(database: sqlite3.Connection) -> bool:
     """Drop what has expired. A link is renewed for as long as others keep its session alive."""
-    now, more = values.now_ms(), False
-    links = "(session, user) IN (SELECT session, user FROM links WHERE expires <= :now LIMIT :page)"
-    alive = "EXISTS (SELECT 1 FROM sessions WHERE session = links.session)"
-    for statement in (
-        "DELETE FROM sessions WHERE rowid IN (SELECT rowid FROM sessions WHERE expires <= :now LIMIT :page)",
-        "DELETE FROM clicks WHERE rowid IN (SELECT rowid FROM clicks WHERE expires <= :now LIMIT :page)",
-        f"UPDATE links SET expires = :renewed WHERE {links} AND {alive}",
-        f"DELETE FROM links WHERE {links} AND NOT {alive}",
-    ):
-        arguments = {"now": now, "page": PAGE, "renewed": now + SESSION_LIFETIME_MS}
-        more |= database.execute(statement, arguments).rowcount > 0
-    return more
+    now = values.now_ms()
+    page = f"WHERE expires <= {now} LIMIT {PAGE}"
+    with _transaction(database):
+        dropped = [
+            database.execute(
+                f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} {page})"
+            ).rowcount
+            for table in ("sessions", "clicks")
+        ]
+        links = database.execute(f"SELECT session, user FROM links {page}").fetchall()
+        for link in links:
+            crowded = f"SELECT 1 FROM links WHERE session = ?1 LIMIT 1 OFFSET {values.MAX_RENEWED_LINKS}"
+            database.execute(f"DELETE FROM sessions WHERE session = ?1 AND EXISTS ({crowded})", link[:1])
+            if _session(database, link[0], now) is None:
+                database.execute("DELETE FROM links WHERE session = ? AND user = ?", link)
+            else:
+                renew = "UPDATE links SET expires = ? WHERE session = ? AND user = ?"
+                database.execute(renew, (now + SESSION_LIFETIME_MS, *link))
+    return PAGE in (*dropped, len(links))
 
 
 def checkpoint(database: sqlite3.Connection) -> bool:

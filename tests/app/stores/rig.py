@@ -1,0 +1,146 @@
+"""What the store tests share: records, and a look behind each kind of store."""
+
+import asyncio
+import functools
+import sqlite3
+import time
+from contextlib import asynccontextmanager, closing
+
+import numpy as np
+import uvloop
+
+from app.stores import open_store, sqlite_tables, values
+from app.stores.base import StoreUnavailableError
+from app.stores.redis_store import session_key, user_key
+from app.stores.sqlite_store import FILE_NAME
+from ranker.events import CLICK, EVENT, Action
+
+HOUR = 3_600_000
+DAY = 24 * HOUR
+
+
+def in_loop(test):
+    """Run an async test on the service's event loop."""
+
+    @functools.wraps(test)
+    def run(*arguments, **named):
+        uvloop.run(test(*arguments, **named))
+
+    return run
+
+
+def event(identity, timestamp=None, step=0, action=Action.IMAGE, reference=7):
+    timestamp = identity if timestamp is None else timestamp
+    return np.array([(timestamp, step, identity, reference, 80.0, 3, action)], EVENT).tobytes()
+
+
+def click(identity, timestamp=None, **fields):
+    return event(identity, timestamp, action=Action.CLICKOUT, **fields)
+
+
+def identities(state):
+    return np.frombuffer(state.events, EVENT)["identity"].tolist()
+
+
+def clicked(state):
+    return np.frombuffer(state.clicks, CLICK)[["session", "identity"]].tolist()
+
+
+async def eventually(call, seconds=15):
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return await call()
+        except StoreUnavailableError:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.02)
+
+
+@asynccontextmanager
+async def opened(url=None, *, cluster=False, data_dir=None, read_timeout=5, write_timeout=5, password=None):
+    timeouts = {"read_timeout": read_timeout, "write_timeout": write_timeout}
+    store = open_store(url, cluster=cluster, data_dir=data_dir, password=password, **timeouts)
+    try:
+        yield store
+    finally:
+        await store.close()
+
+
+class Rig:
+    def __init__(self, monkeypatch):
+        self.now = values.now_ms()
+        monkeypatch.setattr(values, "now_ms", lambda: self.now)
+
+    def wait(self, milliseconds):
+        self.now += milliseconds
+        self.expire(milliseconds)
+
+
+class SqliteRig(Rig):
+    def __init__(self, monkeypatch, folder):
+        super().__init__(monkeypatch)
+        self.folder = folder
+
+    def open(self):
+        return opened(data_dir=self.folder)
+
+    def sql(self, statement, *arguments):
+        with closing(sqlite3.connect(self.folder / FILE_NAME)) as database, database:
+            return database.execute(statement, arguments).fetchall()
+
+    def expire(self, _):
+        with closing(sqlite_tables.connect(self.folder / FILE_NAME, 5)) as database:
+            while sqlite_tables.sweep(database):
+                pass
+
+    def size(self):
+        """Values and links."""
+        return sum(
+            self.sql(f"SELECT count(*) FROM {table}")[0][0] for table in ("sessions", "clicks", "links")
+        )
+
+    def spoil(self, whose, number, value):
+        table = {"session": "sessions", "user": "clicks"}[whose]
+        self.sql(f"UPDATE {table} SET value = ? WHERE {whose} = ?", value, number)
+
+    def stored(self, whose, number):
+        table = {"session": "sessions", "user": "clicks"}[whose]
+        return self.sql(f"SELECT value FROM {table} WHERE {whose} = ?", number)[0][0]
+
+
+class RedisRig(Rig):
+    AGE = """for _, key in ipairs(redis.call('KEYS', '*')) do
+        redis.call('PEXPIRE', key, string.format('%d', redis.call('PTTL', key) - ARGV[1])) end"""
+
+    def __init__(self, monkeypatch, redis):
+        super().__init__(monkeypatch)
+        self.redis = redis
+        self.cluster = hasattr(redis, "masters")
+        self.masters = redis.masters if self.cluster else [redis]
+        for master in self.masters:
+            master.client.flushall()
+
+    def open(self):
+        return opened(self.redis.url, cluster=self.cluster)
+
+    def expire(self, milliseconds):
+        for master in self.masters:
+            master.client.eval(self.AGE, 0, milliseconds)
+
+    def size(self):
+        clients = [master.client for master in self.masters]
+        return sum(c.zcard(key) if c.type(key) == b"zset" else 1 for c in clients for key in c.keys("*"))
+
+    def _find(self, whose, number):
+        key = {"session": session_key, "user": user_key}[whose](number)
+        return (self.redis.master_of(key) if self.cluster else self.redis).client, key
+
+    def spoil(self, whose, number, value):
+        client, key = self._find(whose, number)
+        client.delete(key)
+        (client.set if isinstance(value, bytes) else client.rpush)(key, value)
+
+    def stored(self, whose, number):
+        client, key = self._find(whose, number)
+        return client.get(key)

@@ -1,0 +1,334 @@
+"""What every store must do."""
+
+import asyncio
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+from app.stores import sqlite_tables, values
+from app.stores.base import State, StoreUnavailableError, UnreadableStateError, Write
+from app.stores.redis_router import Router
+from ranker.events import EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
+from ranker.ids import NONE
+from ranker.timestamps import LATEST_MS
+from tests.app.stores.rig import DAY, HOUR, RedisRig, SqliteRig, click, clicked, event, identities, in_loop
+from tests.redis_servers import RedisCluster, RedisServer
+
+ANNA, BEN = 101, -(2**63)
+EMPTY = State(b"", b"")
+NEWER = values.MAGIC + bytes([values.VERSION + 1]) + b"from the future"
+DAMAGED = [b"", b"garbage", values.HEADER + b"short", "wrong type"]
+
+
+@pytest.fixture(scope="module", params=["sqlite", "redis", "cluster"])
+def server(request):
+    if request.param == "sqlite":
+        yield None
+        return
+    with RedisServer() if request.param == "redis" else RedisCluster(replicas=False) as server:
+        yield server
+
+
+@pytest.fixture
+def rig(server, monkeypatch, tmp_path):
+    return RedisRig(monkeypatch, server) if server else SqliteRig(monkeypatch, tmp_path)
+
+
+@in_loop
+async def test_strangers_are_empty_and_reading_stores_nothing(rig):
+    async with rig.open() as store:
+        await store.append([])
+        assert await store.read(1, ANNA) == await store.read(1, NONE) == EMPTY
+        await store.erase_session(1)
+        await store.erase_user(ANNA)
+        assert rig.size() == 0
+
+
+@in_loop
+async def test_events_are_ordered_by_timestamp_then_step_then_arrival(rig):
+    async with rig.open() as store:
+        await store.append([Write(1, NONE, event(9, LATEST_MS) + event(8, 5, step=2) + event(7, 5, step=2))])
+        await store.append([Write(1, NONE, event(6, 5, step=2) + event(5, 5, step=-1) + event(4, 0, step=9))])
+        assert identities(await store.read(1, NONE)) == [4, 5, 8, 7, 6, 9]
+
+
+@in_loop
+async def test_the_first_copy_wins_in_the_session_and_in_the_history(rig):
+    async with rig.open() as store:
+        await store.append([Write(1, NONE, click(1, 10) + click(1, 20) + event(2, 30))])
+        await store.append([Write(1, ANNA, click(1, 40, reference=8) + click(2, 50))] * 2)
+        assert await store.read(1, ANNA) == (click(1, 10) + event(2, 30), click(1, 10) + values.ID.pack(1))
+        assert await store.read(2, NONE) == EMPTY
+
+
+@in_loop
+async def test_an_identity_is_not_confused_with_other_fields_or_sessions(rig):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, click(5, 6, reference=7))])
+        await store.append([Write(1, ANNA, click(6, 8) + click(7, 9)), Write(2, ANNA, click(5, 10))])
+        assert clicked(await store.read(1, ANNA)) == [(1, 5), (1, 6), (1, 7), (2, 5)]
+
+
+@in_loop
+async def test_only_the_latest_events_and_clicks_are_kept(rig):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, b"".join(click(i) for i in range(1000, 0, -1)))])
+        await store.append([Write(1, ANNA, click(2) + click(1001))])
+        state = await store.read(1, ANNA)
+        assert identities(state) == list(range(1002 - MAX_EVENTS, 1002))
+        assert clicked(state) == [(1, i) for i in range(1002 - MAX_CLICKS, 1002)]
+
+
+@in_loop
+async def test_fifty_disorderly_clients_leave_what_one_orderly_client_would(rig):
+    records = [(click if i % 7 == 0 else event)(i) for i in range(1, 601)]
+    shuffled = random.Random(0).sample(records * 2, 2 * len(records))
+    async with rig.open() as one, rig.open() as other:
+
+        async def client(store, share):
+            for record in share:
+                await store.append([Write(1, ANNA, record)])
+
+        await asyncio.gather(*(client((one, other)[i % 2], shuffled[i::50]) for i in range(50)))
+        disorderly = await one.read(1, ANNA)
+        await one.erase_user(ANNA)
+        await client(one, records)
+        assert await one.read(1, ANNA) == disorderly != EMPTY
+
+
+@in_loop
+async def test_a_session_expires_after_its_last_write_however_often_it_is_read(rig):
+    async with rig.open() as store:
+        for identity in (1, 2):
+            await store.append([Write(1, ANNA, click(identity))])
+            rig.wait(SESSION_LIFETIME_MS - HOUR)
+        assert identities(await store.read(1, ANNA)) == [1, 2]
+        rig.wait(HOUR)
+        assert identities(await store.read(1, ANNA)) == []
+        assert clicked(await store.read(1, ANNA)) == [(1, 1), (1, 2)]
+        rig.wait(values.LINK_LIFETIME_MS)
+        assert rig.size() == 0
+
+
+@in_loop
+async def test_a_click_expires_although_its_user_stays_active(rig):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, click(1))])
+        rig.wait(USER_LIFETIME_MS - HOUR)
+        await store.append([Write(2, ANNA, click(2))])
+        assert clicked(await store.read(2, ANNA)) == [(1, 1), (2, 2)]
+        rig.wait(HOUR)
+        assert clicked(await store.read(2, ANNA)) == [(2, 2)]
+        await store.append([Write(2, ANNA, event(3))])
+        assert click(1) not in rig.stored("user", ANNA)
+
+
+@in_loop
+async def test_erasing_a_user_takes_all_their_sessions_and_nobody_elses(rig):
+    async with rig.open() as store:
+        await store.append([Write(-1, BEN, click(1))])
+        before = rig.size()
+        await store.append([Write(s, ANNA, (event if s % 2 else click)(1)) for s in range(1, 1201)])
+        await store.append([Write(1, BEN, click(2))])
+        await store.erase_user(ANNA)
+        assert rig.size() == before
+        assert await store.read(-1, BEN) == (click(1), click(1) + values.ID.pack(-1))
+
+
+@pytest.mark.parametrize("age", [0, 29 * DAY])
+@in_loop
+async def test_erasing_a_session_reaches_all_its_users_even_after_it_expired(rig, age):
+    async with rig.open() as store:
+        await store.append([Write(2, ANNA, click(1))])
+        await store.append([Write(1, user, click(user)) for user in range(1, 602)])
+        rig.wait(age)
+        await store.erase_session(1)
+        assert await store.read(1, ANNA) == (b"", click(1) + values.ID.pack(2))
+        await store.erase_session(2)
+        assert rig.size() == 0
+
+
+@in_loop
+async def test_a_session_that_others_keep_alive_stays_within_its_users_reach(rig):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, event(100))])
+        for identity in range(1, 50):
+            rig.wait(DAY - HOUR)
+            await store.append([Write(1, NONE, event(identity))])
+        assert 100 in identities(await store.read(1, NONE))
+        await store.erase_user(ANNA)
+        assert rig.size() == 0
+
+
+@in_loop
+async def test_a_bot_leaves_no_more_links_than_it_made_in_their_lifetime(rig):
+    async with rig.open() as store:
+        await store.append([Write(1, BEN, event(-1, LATEST_MS))])
+        sizes = []
+        for day in range(1, 46):
+            numbers = range(1000 * day, 1000 * day + (500 if day == 1 else 20))
+            await store.append([Write(1, n, event(n)) for n in numbers])
+            await store.append([Write(n, ANNA, event(n)) for n in numbers[:5]])
+            rig.wait(DAY - HOUR)
+            if day in (40, 45):
+                sizes.append(rig.size())
+        assert sizes[0] == sizes[1]
+        assert -1 not in identities(await store.read(1, NONE))  # Ben's link is gone, so his event must be
+
+
+@pytest.mark.parametrize(("erase", "whom"), [("erase_user", ANNA), ("erase_session", 1)])
+@in_loop
+async def test_a_retry_completes_an_erasure_that_failed_at_any_step(rig, monkeypatch, erase, whom):
+    steps_left = float("inf")
+
+    def failing(step):
+        def counted(*arguments):
+            nonlocal steps_left
+            if (steps_left := steps_left - 1) == -1:
+                raise StoreUnavailableError
+            return step(*arguments)
+
+        return counted
+
+    monkeypatch.setattr(Router, "run", failing(Router.run))
+    monkeypatch.setattr(sqlite_tables, "_transaction", failing(sqlite_tables._transaction))
+    monkeypatch.setattr(sqlite_tables, "PAGE", 2)
+    async with rig.open() as store:
+        for steps in itertools.count():
+            await store.append([Write(1, user, click(i + 1)) for i, user in enumerate([ANNA, BEN, 3, 4])])
+            steps_left = steps
+            try:
+                await getattr(store, erase)(whom)
+                break
+            except StoreUnavailableError:
+                await getattr(store, erase)(whom)
+                assert rig.size() == 0
+        assert steps > 2
+
+
+@pytest.mark.parametrize("turns", range(0, 60, 6))
+@in_loop
+async def test_a_write_during_an_erasure_does_not_escape_the_next(rig, turns):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, click(1))])
+        erasure = asyncio.create_task(store.erase_session(1))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        await store.append([Write(1, ANNA, click(2))])
+        await erasure
+        await (store.erase_session(1) if turns % 12 else store.erase_user(ANNA))
+        assert await store.read(1, ANNA) == EMPTY
+
+
+@pytest.mark.parametrize("value", [*DAMAGED, NEWER, "an unknown action"])
+@pytest.mark.parametrize(("whose", "number"), [("session", 1), ("user", ANNA)])
+@pytest.mark.parametrize(("erase", "whom"), [("erase_user", ANNA), ("erase_session", 1)])
+@in_loop
+async def test_an_unreadable_value_is_reported_and_can_be_erased(rig, whose, number, value, erase, whom):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, click(1))])
+        if value == "an unknown action":
+            value = rig.stored(whose, number).replace(click(1), event(1, action=99))
+        rig.spoil(whose, number, value)
+        with pytest.raises(UnreadableStateError):
+            await store.read(1, ANNA)
+        await getattr(store, erase)(whom)
+        assert rig.size() == 0
+
+
+@pytest.mark.parametrize("value", [*DAMAGED, "an unknown action"])
+@in_loop
+async def test_a_write_replaces_a_damaged_value(rig, value):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, click(1))])
+        for whose, number in (("session", 1), ("user", ANNA)):
+            bad_action = rig.stored(whose, number).replace(click(1), event(1, action=99))
+            rig.spoil(whose, number, bad_action if value == "an unknown action" else value)
+        await store.append([Write(1, ANNA, click(2)), Write(2, BEN, click(3))])
+        assert await store.read(1, ANNA) == (click(2), click(2) + values.ID.pack(1))
+        assert clicked(await store.read(2, BEN)) == [(2, 3)]
+
+
+@pytest.mark.parametrize(("whose", "number"), [("session", 1), ("user", ANNA)])
+@in_loop
+async def test_a_newer_format_is_kept_and_the_rest_of_the_batch_is_stored(rig, whose, number):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, click(1))])
+        rig.spoil(whose, number, NEWER)
+        with pytest.raises(UnreadableStateError, match="newer"):
+            await store.append([Write(1, ANNA, click(2)), Write(2, BEN, click(3))])
+        assert rig.stored(whose, number) == NEWER
+        assert await store.read(2, BEN) == (click(3), click(3) + values.ID.pack(2))
+
+
+class Model:
+    """The contract in plain lists."""
+
+    def __init__(self):
+        self.sessions, self.histories, self.written, self.links = {}, {}, {}, set()
+
+    def append(self, session, user, records, now):
+        kept = {record["identity"]: record for record in self.events(session, now)}
+        own = [kept.setdefault(record["identity"], record) for record in np.frombuffer(records, EVENT)]
+        self.sessions[session], self.written[session] = sorted(kept.values(), key=order)[-MAX_EVENTS:], now
+        if user != NONE:
+            self.links.add((session, user))
+            history = {(s, record["identity"]): (record, s, at) for record, s, at in self.clicks(user, now)}
+            for record in own:
+                if record["action"] == Action.CLICKOUT:
+                    history.setdefault((session, record["identity"]), (record, session, now))
+            self.histories[user] = sorted(history.values(), key=lambda kept: order(kept[0]))[-MAX_CLICKS:]
+
+    def events(self, session, now):
+        return (
+            self.sessions.get(session, []) if now < self.written.get(session, 0) + SESSION_LIFETIME_MS else []
+        )
+
+    def clicks(self, user, now):
+        return [kept for kept in self.histories.get(user, []) if now < kept[2] + USER_LIFETIME_MS]
+
+    def read(self, session, user, now):
+        clicks = b"".join(record.tobytes() + values.ID.pack(s) for record, s, _ in self.clicks(user, now))
+        return b"".join(record.tobytes() for record in self.events(session, now)), clicks
+
+    def erase_session(self, session):
+        self.sessions.pop(session, None)
+        self.links = {link for link in self.links if link[0] != session}
+        self.histories = {u: [c for c in clicks if c[1] != session] for u, clicks in self.histories.items()}
+
+    def erase_user(self, user):
+        for session in [s for s, u in self.links if u == user]:
+            self.erase_session(session)
+
+
+def order(record):
+    return int(record["timestamp"]), int(record["step"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@in_loop
+async def test_any_run_of_operations_matches_the_model(rig, seed):
+    pick, model = random.Random(seed), Model()
+    sessions, users = [1, -2, 2**63 - 1], [NONE, ANNA, BEN]
+
+    def record():
+        fields = pick.randrange(30) << pick.choice([0, 40]), pick.randrange(-1, 3), pick.choice([1, 1, 2, 10])
+        return event(pick.randrange(1, 1500), *fields, reference=pick.randrange(1500))
+
+    async with rig.open() as store:
+        for _ in range(120):
+            session, user, chance = pick.choice(sessions), pick.choice(users), pick.random()
+            if chance < 0.88:
+                write = Write(session, user, b"".join(record() for _ in range(pick.choice([1, 1, 5, 300]))))
+                await store.append([write])
+                model.append(*write, rig.now)
+            elif chance < 0.96:
+                rig.wait(pick.choice([5, 5, 25]) * HOUR)
+            else:
+                erase, whom = ("erase_user", user) if chance < 0.98 else ("erase_session", session)
+                await getattr(store, erase)(whom)
+                getattr(model, erase)(whom)
+            for session, user in zip(sessions, users, strict=True):
+                assert await store.read(session, user) == model.read(session, user, rig.now)
