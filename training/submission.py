@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow.compute as pc
+
 from ranker.arrays import Ints
 from ranker.errors import AhaError
 from ranker.events import ACTIONS, NO_STEP, Action
@@ -44,42 +46,57 @@ def write_submission(path: Path, log: Log, clickouts: Ints, orders: Iterable[Int
     """Write each of these clickouts' hotels in its order. The file appears whole or not at all."""
     if path.is_dir() or not path.parent.is_dir() or path.suffix.lower() in (".gz", *PARQUET, *JSON):
         raise AhaError(f"A submission cannot be written to {path}. Name a .csv file in a folder that exists.")
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    partial = path.with_name(f".{path.stem}.{secrets.token_hex(4)}.csv")
     try:
         with partial.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
+            writer = csv.writer(file)
             writer.writerow([*KEYS, "item_recommendations"])
+            meant = {}
             for (user, session, timestamp, step, hotels), order in zip(
                 _targets(log, clickouts), orders, strict=True
             ):
-                if sorted(order.tolist()) != list(range(len(hotels))):
-                    raise ValueError(f"{order} is not an order of {len(hotels)} hotels")
-                ranked = " ".join([hotels[position] for position in order.tolist()])
+                key = user, session, timestamp and to_milliseconds(timestamp), step
+                if key in meant:
+                    raise AhaError(
+                        f"Two clickouts of session {session!r} have the same timestamp and step, "
+                        "so a submission cannot tell them apart. Give each row of the log its own step."
+                    )
+                meant[key] = ranked = _join(hotels, order.tolist())
                 writer.writerow([_escape(user), _escape(session), _escape(timestamp), step, _escape(ranked)])
+        _check_reads_back(partial, meant)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
 def _targets(log: Log, clickouts: Ints) -> Iterator[tuple[Any, ...]]:
-    """The KEYS and hotels of each clickout, if a submission can carry them."""
     table = log.text.select([*KEYS, "impressions"]).take(log.clickouts["event"][clickouts])
-    seen = set()
     for batch in table.to_batches(BLOCK_ROWS):
-        for user, session, timestamp, step, hotels in zip(*batch.to_pydict().values(), strict=True):
-            if spaced := next((hotel for hotel in hotels if len(hotel.split()) > 1), None):
-                raise AhaError(
-                    f"The hotel id {spaced!r} holds a space, which separates the hotels of a submission. "
-                    "Use ids without spaces."
-                )
-            key = user, session, timestamp and to_milliseconds(timestamp), step
-            if key in seen:
-                raise AhaError(
-                    f"Two clickouts of session {session!r} have the same timestamp and step, "
-                    "so a submission cannot tell them apart. Give each row of the log its own step."
-                )
-            seen.add(key)
-            yield user, session, timestamp, step, hotels
+        yield from zip(*batch.to_pydict().values(), strict=True)
+
+
+def _join(hotels: list[str], order: list[int]) -> str:
+    if sorted(order) != list(range(len(hotels))):
+        raise ValueError(f"{order} is not an order of {len(hotels)} hotels")
+    ranked = " ".join([hotels[position] for position in order])
+    if len(ranked.split()) != len(hotels):
+        spaced = next(hotel for hotel in hotels if len(hotel.split()) != 1)
+        raise AhaError(
+            f"The hotel id {spaced!r} holds a space, which separates the hotels of a submission. "
+            "Use ids without spaces."
+        )
+    return ranked
+
+
+def _check_reads_back(path: Path, meant: dict[Key, str]) -> None:
+    """JSON and Parquet can hold ids that CSV cannot, such as one with a carriage return."""
+    try:
+        for (key, ranked), entry in zip(meant.items(), _read_answers(path), strict=True):
+            if (key, ranked) != (entry.key, entry.value):
+                raise AhaError(f"those of session {key[1]!r} would change.")
+    except AhaError as error:
+        cause = str(error).removeprefix(f"{path}, ")
+        raise AhaError(f"A submission cannot carry these ids: {cause} Use plainer ids.") from None
 
 
 def _escape(text: str | None) -> str | None:
@@ -119,8 +136,9 @@ def _index(entries: list[Entry], parts: Sequence[int]) -> dict[Key, Entry]:
     for entry in entries:
         first = index.setdefault(tuple(entry.key[i] for i in parts), entry)
         if (first.key, first.value) != (entry.key, entry.value):
+            names = ", ".join(KEYS[i] for i in parts)
             raise AhaError(
-                f"{entry.where} and {first.where} differ, but have the same {', '.join(KEYS[i] for i in parts)}. "
+                f"{entry.where} and {first.where} differ, but have the same {names}. "
                 "Give each target one row, with its timestamp and step in both files."
             )
     return index
@@ -140,12 +158,13 @@ def _keys(rows: Rows, read: Callable[[str | None], str | None] = lambda text: te
 
 def _read_answers(path: Path) -> Iterator[Entry]:
     for rows in read_rows([path], SUBMISSION, Counter()):
-        cells = read_ids(rows, "item_recommendations")
-        cells.forbid(r"\|.*\||,$", "looks like a list. Separate the hotels with spaces.")
-        for line, key, hotels in zip(
-            rows.lines, _keys(rows, _unescape), cells.text().to_pylist(), strict=True
-        ):
-            ranked = _unescape(" ".join(hotel or "unknown" for hotel in hotels))
+        cells = read_ids(rows, "item_recommendations", hotels=True)
+        alone = (cells.lengths == 1).repeat(cells.lengths)
+        listlike = (alone & cells.match("[|,;]")) | cells.match("[|,;]$")
+        cells.forbid(listlike, "looks like a list. Separate the hotels with spaces alone.")
+        lists = pc.binary_join(cells.by_row(cells.values.fill_null("unknown").take(cells.codes)), " ")
+        for line, key, hotels in zip(rows.lines, _keys(rows, _unescape), lists.to_pylist(), strict=True):
+            ranked = _unescape(hotels)
             if key[1] is not None:
                 yield Entry(key, ranked or "", rows.source.where(line))
             elif ranked:
@@ -154,11 +173,12 @@ def _read_answers(path: Path) -> Iterator[Entry]:
 
 def _read_targets(path: Path) -> Iterator[Entry]:
     for rows in read_rows([path], TRUTH, Counter()):
-        hotels = read_ids(rows, "reference").text().to_pylist()
         # A whole log may be the truth, and then only its clickouts are targets.
-        clicks = read_text(rows, "action_type").map(
-            lambda name: not name or ACTIONS.get(name.lower()) == Action.CLICKOUT, bool
+        actions = read_text(rows, "action_type")
+        clicks = ~actions.given | actions.map(
+            lambda name: ACTIONS.get(str(name).lower()) is Action.CLICKOUT, bool
         )
+        hotels = read_ids(rows, "reference", hotels=clicks).text().to_pylist()
         for line, key, hotel, click in zip(rows.lines, _keys(rows), hotels, clicks, strict=True):
             if click and (key[1] is None) != (hotel is None):
                 rows.source.fail(

@@ -12,7 +12,7 @@ from ranker.arrays import Array, Bools, Ints, Records, offsets, spans
 from ranker.errors import AhaError
 from ranker.events import UNLISTED, Action
 from ranker.ids import NONE, hash_hotel
-from training.logs.chunks import clean
+from training.logs.chunks import NOT_LISTED, clean
 from training.logs.files import read_rows
 from training.logs.layouts import HOTELS, LOG
 from training.logs.log import CLICKOUT, Log
@@ -20,7 +20,6 @@ from training.logs.log import CLICKOUT, Log
 UNTIMED = "no timestamp in a session that has them"
 REPEATED = "repeated event"
 NO_LIST = "clickout without a list"
-NOT_LISTED = "clicked hotel not in the list"
 
 
 def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
@@ -37,7 +36,8 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
         simulated |= chunk.simulated
     hash_once.cache_clear()
     if not sum(map(len, parts["events"])):
-        raise AhaError(f"The log is empty: no event in {', '.join(map(str, paths))}. Check the path.")
+        advice = f"Rows were dropped for: {', '.join(dropped)}." if dropped else "Check the path."
+        raise AhaError(f"The log is empty: no event in {', '.join(map(str, paths))}. {advice}")
 
     def join(name: str) -> Array:
         return np.concatenate(parts.pop(name))
@@ -98,7 +98,7 @@ def _clickouts(
     has_list = shown["hotels"][arrivals] > 0
     usable = has_list & (shown["hidden"][arrivals] | (events["position"][at] != UNLISTED))
     dropped[NO_LIST] = int((~has_list).sum())
-    dropped[NOT_LISTED] = int((has_list & ~usable).sum())
+    dropped[NOT_LISTED.reason] = int((has_list & ~usable).sum())
     arrivals = arrivals[usable]
     clickouts = np.zeros(len(arrivals), CLICKOUT)
     clickouts["event"] = at[usable]

@@ -14,8 +14,8 @@ from numpy.typing import DTypeLike
 from ranker.arrays import Array, Bools, Floats, Ints, offsets
 from ranker.events import NO_STEP
 from ranker.timestamps import to_milliseconds
+from training.logs.layouts import SEPARATORS
 from training.logs.rows import Arrow, Fault, Rows
-from training.logs.typed import SEPARATORS
 
 NO_TIMESTAMP = -1
 UNREADABLE = -2
@@ -23,7 +23,12 @@ UNREADABLE = -2
 # How databases, spreadsheets and data frames write that a value is absent.
 ABSENT = ["", "NULL", "null", "NaN", "nan", "NaT", "None", "N/A", "n/a", "#N/A", "<NA>", "\\N", "NA"]
 
-BAD_TIMESTAMP = Fault("unreadable timestamp", "Write Unix seconds, Unix milliseconds or ISO 8601.")
+# Numbers that are not Unix time: one that a spreadsheet rounded, its count of days, and 20181101013740.
+NOT_UNIX_TIME = r"^(\d([.,]\d{1,5})?[eE]\+\d+|4\d{4}\.\d{4,}|20\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?)$"
+
+BAD_TIMESTAMP = Fault(
+    "unreadable timestamp", "Write Unix seconds or milliseconds with all their digits, or ISO 8601."
+)
 BAD_STEP = Fault("unreadable step", "Write a whole number, from 0 up.")
 
 
@@ -70,12 +75,13 @@ class Cells:
         """How many cells of each row's list are true."""
         return np.diff(np.flatnonzero(per_cell).searchsorted(offsets(self.lengths)))
 
-    def forbid(self, pattern: str, cause: str) -> None:
+    def match(self, pattern: str) -> Bools:
+        return self.spread(pc.match_substring_regex(self.values, pattern).fill_null(False))
+
+    def forbid(self, faulty: Bools, cause: str) -> None:
         """Stop at a value that cannot be read without guessing."""
-        matches = pc.match_substring_regex(self.values, pattern).fill_null(False)
-        if matches.true_count:
-            cell = np.flatnonzero(self.spread(matches))[:1]
-            line, value = self.rows.lines[self.row_of(cell)[0]], self.values[self.codes[cell[0]]].as_py()
+        if len(cells := np.flatnonzero(faulty)):
+            line, value = self.rows.lines[self.row_of(cells)[0]], self.values[self.codes[cells[0]]].as_py()
             self.rows.source.fail(line, f"{value[:80]!r} in {self.column} {cause}")
 
 
@@ -100,30 +106,30 @@ def _split(rows: Rows, column: str) -> Arrow:
     text = _trim(rows[column], column)
     if SEPARATORS[column] == " ":
         return pc.utf8_split_whitespace(text)
-    Cells(rows, column, text, np.arange(len(rows))).forbid(
-        r"""^\[(["'\d\s][^|]*)?\]$""", "is an array written as text. Separate its values with |."
-    )
+    whole = Cells(rows, column, text, np.arange(len(rows)))
+    bracketed = whole.match(r"""^\[(["'\d\s][^|]*)?\]$""")
+    whole.forbid(bracketed, "is an array written as text. Separate its values with |.")
     return pc.split_pattern(text, SEPARATORS[column])
 
 
-def read_ids(rows: Rows, column: str) -> Cells:
-    """Ids stay as written, but for the `.0` that a column of floats adds to a whole number."""
+def read_ids(rows: Rows, column: str, *, hotels: Bools | bool = False) -> Cells:
+    """Ids stay as written, but for the `.0` that a column of floats adds to a whole number.
+
+    `hotels` says which cells name a hotel, and so must be spelled as they are in the lists.
+    """
     cells = read_text(rows, column)
-    if (
-        not pc.match_substring(cells.values, ".").true_count
-        + pc.match_substring(cells.values, "+").true_count
-    ):
-        return cells
-    cells.forbid(r"^\d([.,]\d+)?[eE]\+\d+$", "was rounded as a number. Export the column as text.")
-    return replace(cells, values=pc.replace_substring_regex(cells.values, r"^(0|-?[1-9]\d*)\.0+$", r"\1"))
+    if rows.source.delimiter:  # only CSV passes through spreadsheets
+        formatted = cells.match(r"^\d([.,]\d+)?[eE]\+\d+$") & (hotels if column == "reference" else True)
+        if np.any(hotels):
+            formatted |= cells.match(r"^[1-9]\d{0,2}([,.\x{a0}\x{202f}]\d{3})+(\.0+)?$") & hotels
+        cells.forbid(formatted, "is an id that was formatted as a number. Export the column as text.")
+    return replace(cells, values=pc.replace_substring_regex(cells.values, r"^(0|-?[1-9]\d*)[.,]00?$", r"\1"))
 
 
 def read_timestamps(cells: Cells) -> Ints:
     """Unix milliseconds or NO_TIMESTAMP. Rows with an unreadable one are dropped."""
-    cells.forbid(r"^\d([.,]\d{1,5})?[eE]\+\d+$", "was rounded by a spreadsheet. Export all its digits.")
-    cells.forbid(r"^4\d{4}[.,]\d{4,}$", f"is a spreadsheet's count of days. {BAD_TIMESTAMP.fix}")
     timestamps = cells.map(_timestamp)
-    cells.rows.drop(timestamps == UNREADABLE, BAD_TIMESTAMP, cells.column)
+    cells.rows.check((timestamps == UNREADABLE) | cells.match(NOT_UNIX_TIME), BAD_TIMESTAMP, cells.column)
     return timestamps
 
 
@@ -137,7 +143,7 @@ def _timestamp(text: str | None) -> int:
 def read_steps(rows: Rows) -> Ints:
     """Steps or NO_STEP. Rows with an unreadable one are dropped."""
     steps = read_text(rows, "step").map(_step)
-    rows.drop(steps == UNREADABLE, BAD_STEP, "step")
+    rows.check(steps == UNREADABLE, BAD_STEP, "step")
     return steps
 
 
@@ -152,7 +158,7 @@ def read_prices(cells: Cells) -> Floats:
     """NaN where unknown, and UNREADABLE where the text is no number."""
     mark = "[.,]" if cells.rows.source.delimiter == ";" else ","  # semicolons go with points for thousands
     cells.forbid(
-        rf"^[1-9]\d{{0,2}}{mark}\d{{3}}$",
+        cells.match(rf"^[1-9]\d{{0,2}}{mark}\d{{3}}$"),
         "could have a thousands mark or a decimal mark. Write no thousands marks, and two decimals.",
     )
     with np.errstate(over="ignore"):

@@ -22,6 +22,8 @@ from training.logs.cells import (
 from training.logs.log import SIMULATED_PREFIX
 from training.logs.rows import Arrow, Fault, Rows
 
+MAX_PRICE = 10**12  # as in the service; any more is as good as infinite
+
 # A log may well hold actions of the site's own, so many of them prove nothing.
 UNKNOWN_ACTION = Fault("unknown action", f"The actions are: {', '.join(ACTIONS)}.", stray_share=0.5)
 NO_SESSION = Fault("no session id", "Give every row a session_id.")
@@ -31,6 +33,12 @@ UNEQUAL_LISTS = Fault(
     "impressions and prices of unequal length", "Give one price per hotel, and check for shifted columns."
 )
 BAD_PRICE = Fault("unreadable, negative or infinite price", "Write plain numbers, separated by |.")
+NOT_LISTED = Fault(
+    "clicked hotel not in the list",
+    "Separate impressions with |, and spell ids there as in reference.",
+    stray_share=0.5,
+    drops=False,
+)
 
 # A clickout, until the chunks are joined. Its hotels and filters follow those of the one before.
 SHOWN = np.dtype(
@@ -46,23 +54,25 @@ class Chunk:
 
 
 def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) -> Chunk:
-    cells = {name: read_ids(rows, name) for name in ("user_id", "session_id", "event_id", "reference")}
+    cells = {name: read_ids(rows, name) for name in ("user_id", "session_id", "event_id")}
     for name in ("action_type", "platform", "city", "device", "timestamp", "current_filters"):
         cells[name] = read_text(rows, name)
-    cells["impressions"] = read_ids(rows, "impressions")
+    actions = cells["action_type"].map(lambda text: ACTIONS.get((text or "").lower(), 0))
+    on_hotel = (actions > 0) & (actions <= Action.ITEM_SEARCH)
+    cells["reference"] = read_ids(rows, "reference", hotels=on_hotel)
+    cells["impressions"] = read_ids(rows, "impressions", hotels=True)
     sessions, shown, filters = cells["session_id"], cells["impressions"], cells["current_filters"]
 
     events = np.zeros(len(rows), EVENT)
-    events["action"] = actions = cells["action_type"].map(lambda text: ACTIONS.get((text or "").lower(), 0))
+    events["action"] = actions
     rows.kept &= sessions.given | cells["action_type"].given | cells["reference"].given  # empty rows
-    rows.drop(~sessions.given, NO_SESSION, "session_id", among=rows.kept)
-    rows.drop(actions == 0, UNKNOWN_ACTION, "action_type", among=rows.kept)
+    rows.check(~sessions.given, NO_SESSION, "session_id", among=rows.kept)
+    rows.check(actions == 0, UNKNOWN_ACTION, "action_type", among=rows.kept)
     timestamps = read_timestamps(cells["timestamp"])
     events["timestamp"] = np.maximum(timestamps, 0)
     events["step"] = read_steps(rows)
     prices = _read_list_prices(rows, shown)
 
-    on_hotel = actions <= Action.ITEM_SEARCH
     events["reference"][on_hotel] = cells["reference"].take(on_hotel).map(hash_hotel)
     events["reference"][~on_hotel] = cells["reference"].take(~on_hotel).map(hash_name)
     events["identity"] = cells["event_id"].map(hash_id)
@@ -72,6 +82,8 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
     clickouts = kept & (actions == Action.CLICKOUT)
     impressions = shown.map(hash_hotel)
     _find_clicked(events, clickouts, shown, impressions, prices)
+    named = clickouts & cells["reference"].given & (shown.lengths > 0)
+    rows.check(named & (events["position"] == UNLISTED), NOT_LISTED, "reference", among=named)
     listed = clickouts.repeat(shown.lengths)
     in_force = clickouts.repeat(filters.lengths) & filters.given
 
@@ -101,10 +113,10 @@ def _read_list_prices(rows: Rows, shown: Cells) -> Floats:
     prices = read_prices(priced)
     hotels, amounts = shown.lengths, priced.lengths
     lists = (hotels > 0) | (amounts > 0)
-    rows.drop(hotels > MAX_HOTELS, TOO_MANY_HOTELS, "impressions", lists)
-    rows.drop((amounts > 0) & (amounts != hotels), UNEQUAL_LISTS, "prices", lists)
-    rows.drop(shown.count(~shown.given) > 0, EMPTY_HOTEL, "impressions", lists)
-    rows.drop(priced.count((prices < 0) | np.isinf(prices)) > 0, BAD_PRICE, "prices", lists)
+    rows.check(hotels > MAX_HOTELS, TOO_MANY_HOTELS, "impressions", lists)
+    rows.check((amounts > 0) & (amounts != hotels), UNEQUAL_LISTS, "prices", lists)
+    rows.check(shown.count(~shown.given) > 0, EMPTY_HOTEL, "impressions", lists)
+    rows.check(priced.count((prices < 0) | (prices > MAX_PRICE)) > 0, BAD_PRICE, "prices", lists)
     aligned = np.full(len(shown.codes), np.nan, np.float32)
     aligned[(hotels == amounts).repeat(hotels)] = prices[(hotels == amounts).repeat(amounts)]
     return aligned

@@ -30,6 +30,8 @@ TOO_FEW_FIELDS = Fault(
 def read_delimited(source: Source, file: TextIO) -> Iterator[Rows]:
     line, header, padded = _find_header(source, file)
     if not header:
+        if source.layout.strict:
+            source.fail(1, "the file is empty. Write it again.")
         return
     places = source.layout.locate(header, source.where(line))
     first = source.layout.required[0]
@@ -54,9 +56,9 @@ def _find_header(source: Source, file: TextIO) -> tuple[int, list[str], bool]:
     """Pass any title. Give the header's line and names, and whether spaces follow the delimiters."""
     best: tuple[int, list[str], bool] = 0, [], False
     most = -1
-    for line in range(1, MAX_TITLE_LINES + 2):
-        text = file.readline(1 << 16)
-        for delimiter in DELIMITERS if text.strip() else "":
+    filled = ((line, text) for line, text in enumerate(iter(file.readline, ""), 1) if text.strip())
+    for line, text in itertools.islice(filled, MAX_TITLE_LINES + 1):
+        for delimiter in DELIMITERS:
             header = _unwrap(next(_records([text], delimiter)), delimiter)
             found = set(source.layout.recognise(header).values()) & set(source.layout.required)
             if len(found) > most:

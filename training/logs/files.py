@@ -38,7 +38,7 @@ def read_rows(
                     raise
                 continue
             source.check_faults()
-            dropped.update({fault.reason: count for fault, count in source.faults.items()})
+            dropped.update({fault.reason: count for fault, count in source.faults.items() if fault.drops})
 
 
 def _suffix(path: Path) -> str:

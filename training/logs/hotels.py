@@ -21,9 +21,9 @@ def read_hotels(path: Path) -> Hotels:
     numbers: dict[str, int] = {}  # of the properties, in the order met
     hotels, counts, properties = [], [], []
     for rows in read_rows([path], HOTELS, Counter(), beside=LOG):
-        items, listed = read_ids(rows, "item_id"), read_text(rows, "properties")
+        items, listed = read_ids(rows, "item_id", hotels=True), read_text(rows, "properties")
         filled = items.given | (listed.lengths > 0)
-        rows.drop(filled & ~items.given, NO_HOTEL, "item_id", among=filled)
+        rows.check(filled & ~items.given, NO_HOTEL, "item_id", among=filled)
         hashes = items.map(hash_hotel.__wrapped__)
         known = hashes != NONE
         wanted = known.repeat(listed.lengths) & listed.given

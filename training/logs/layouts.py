@@ -6,6 +6,10 @@ from dataclasses import dataclass
 
 from ranker.errors import AhaError
 
+# The columns that hold lists, and what stands between their values in text.
+SEPARATORS = dict.fromkeys(["impressions", "prices", "current_filters", "properties"], "|")
+SEPARATORS["item_recommendations"] = " "
+
 
 class MissingColumnsError(AhaError):
     """The file is not of the kind that was asked for."""

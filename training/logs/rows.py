@@ -14,13 +14,14 @@ from training.logs.layouts import Layout
 
 Arrow: TypeAlias = Any  # a pyarrow array or table; pyarrow has no type information
 
-STRAY_ROWS = 5  # so few prove nothing, unless they are all there is
+STRAY_ROWS = 5  # so few prove nothing, unless every row is one
 
 
 class Fault(NamedTuple):
     reason: str
     fix: str
     stray_share: float = 0.05  # any more, and the file is being misread
+    drops: bool = True  # or else the row is kept, and only a sign of misreading
 
 
 @dataclass
@@ -49,7 +50,8 @@ class Source:
         """Once the file is read, raise if its faults are more than stray."""
         for fault, count in self.faults.most_common():
             checked = self.checked[fault]
-            if self.layout.strict or count == checked or count > max(STRAY_ROWS, fault.stray_share * checked):
+            many = count > max(STRAY_ROWS, fault.stray_share * checked)
+            if many or self.layout.strict or (fault.drops and count == checked > 1):
                 line, value = self.examples[fault]
                 shown = f" ({value!r})" if value else ""
                 self.fail(line, f"{fault.reason}{shown}, in {count:,} of {checked:,} rows. {fault.fix}")
@@ -68,10 +70,10 @@ class Rows:
     def __getitem__(self, column: str) -> Arrow:
         return self.columns[column] if column in self.columns else pa.nulls(len(self), pa.string())
 
-    def drop(self, faulty: Bools, fault: Fault, column: str, among: Bools | None = None) -> None:
-        """Drop the faulty rows, each under its first fault. Only those `among` can have this one."""
+    def check(self, faulty: Bools, fault: Fault, column: str, among: Bools | None = None) -> None:
+        """Drop or note the faulty rows, each under its first fault. Only those `among` can have this one."""
         self.source.checked[fault] += len(self) if among is None else int(among.sum())
         rows = np.flatnonzero(faulty & self.kept)
         if len(rows):
-            self.kept[rows] = False
+            self.kept[rows] = not fault.drops
             self.source.note(fault, self.lines[rows[0]], str(self[column][rows[0]].as_py() or ""), len(rows))

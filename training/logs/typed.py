@@ -13,12 +13,10 @@ import pyarrow.parquet
 
 from ranker.arrays import Ints, offsets
 from ranker.errors import AhaError
+from training.logs.layouts import SEPARATORS
 from training.logs.rows import Arrow, Fault, Rows, Source
 
 BLOCK_ROWS = 50_000
-SEPARATORS = {"impressions": "|", "prices": "|", "current_filters": "|", "properties": "|"} | {
-    "item_recommendations": " "
-}
 NOT_JSON = Fault("not a JSON object", "Write one JSON object on each line.")
 
 
@@ -71,8 +69,8 @@ def _objects(source: Source, file: TextIO) -> Iterator[tuple[int, dict[str, Any]
 def _loads_leniently(text: str) -> Any:
     """Python writes an unknown price as NaN, which only its own parser reads."""
     try:
-        return json.loads(text.encode())
-    except (json.JSONDecodeError, RecursionError):
+        return json.loads(text) if "NaN" in text or "Infinity" in text else None
+    except (ValueError, RecursionError):
         return None
 
 
@@ -89,9 +87,12 @@ def _json_text(source: Source, name: str, values: list[Any], lines: Ints) -> Arr
 
 def _scalar_text(source: Source, name: str, values: list[Any], lines: Ints) -> Arrow:
     kinds = set(map(type, values))
-    if kinds & {list, dict}:
-        row = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
-        source.fail(lines[row], f"{name} holds a nested value. Write a string or a number there.")
+    if kinds & {list, dict, bool, float}:
+        for line, value in zip(lines, values, strict=True):
+            if isinstance(value, list | dict | bool):
+                source.fail(line, f"{name} holds {str(value)[:80]}. Write a string or a number there.")
+            if type(value) is float and abs(value) >= 2**53 and name != "prices":
+                source.fail(line, f"{name} has lost digits as the float {value}. Write it as a string.")
     if kinds - {str, type(None)}:
         values = [None if value is None else str(value) for value in values]
     return pa.array(values, pa.string())
@@ -107,11 +108,13 @@ def _column_text(source: Source, name: str, array: Arrow) -> Arrow:
 def _array_text(source: Source, name: str, array: Arrow) -> Arrow:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+    if pa.types.is_decimal(array.type):  # as warehouses export numbers: 7.000000000
+        return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+$", "")
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp(array.type.unit))  # UTC, whatever zone it is shown in
     if pa.types.is_floating(array.type) and name != "prices":
         exact = 2.0 ** (np.finfo(array.type.to_pandas_dtype()).nmant + 1)
-        if pc.any(pc.greater(pc.abs(array), exact)).as_py():
+        if pc.any(pc.greater_equal(pc.abs(array), exact)).as_py():
             raise AhaError(
                 f"{source.path}: {name} has lost digits as {array.type}. Export it as text or int64."
             )

@@ -1,0 +1,57 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from ranker.errors import AhaError
+from ranker.ids import hash_hotel
+from tests.training.logs.samples import LOG, write
+from training.logs import delimited, read_hotels
+
+HOTELS = 'item_id,properties\n7,Pool|4 Star|pool\n007,"Bed, King| POOL |"\n8,\nunknown,Spa\n7.0,Gym\n'
+EXPECTED = {
+    hash_hotel("7"): ["4 star", "gym", "pool"],
+    hash_hotel("007"): ["bed, king", "pool"],
+    hash_hotel("8"): [],
+}
+
+
+def properties(hotels):
+    assert hotels.ids.tolist() == sorted(set(hotels.ids))
+    assert hotels.names == sorted(set(hotels.names))
+    return {
+        hotel: [hotels.names[p] for p in hotels.properties[start:stop]]
+        for hotel, start, stop in zip(hotels.ids, hotels.starts[:-1], hotels.starts[1:], strict=True)
+    }
+
+
+@pytest.mark.parametrize("block", [1, 1_000])
+def test_repeated_hotels_and_properties_merge(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
+    assert properties(read_hotels(write(tmp_path, HOTELS))) == EXPECTED
+
+
+def test_properties_may_be_arrays(tmp_path):
+    lists = [["Gym", "Pool", "4 Star"], ["Pool", "Bed, King"], None]
+    pq.write_table(pa.table({"Item ID": ["7", "007", "8"], "properties": lists}), tmp_path / "hotels.parquet")
+    assert properties(read_hotels(tmp_path / "hotels.parquet")) == EXPECTED
+
+
+def test_a_log_in_the_folder_is_passed_over(tmp_path):
+    write(tmp_path, LOG)
+    write(tmp_path, HOTELS, "hotels.csv")
+    assert properties(read_hotels(tmp_path)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (HOTELS.replace('"', ""), "line 3: 3 fields"),
+        ("item_id,properties\n7,\"['Pool', 'Gym']\"", "line 2: .* array written as text"),
+        ("item_id,properties\n", "hotel file is empty"),
+        (LOG, "line 1: no column is named item_id"),
+    ],
+    ids=range(4),
+)
+def test_a_misread_hotel_file_says_why(tmp_path, text, message):
+    with pytest.raises(AhaError, match=message):
+        read_hotels(write(tmp_path, text))
