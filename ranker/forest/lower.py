@@ -26,7 +26,7 @@ class Program(NamedTuple):
     """Step `s` of a group has one split of each of its pieces."""
 
     starts: Ints  # each group's first step, then the number of steps
-    addresses: Array  # (steps, GROUP) where the split's column starts
+    addresses: Array  # (steps, GROUP) where the split's column starts, in ADDRESS_UNITs
     operands: Array  # (steps, 3, GROUP) the byte to exceed, the slot to be in, the slot to jump to
     values: Floats  # (pieces, SLOTS)
 

@@ -43,13 +43,16 @@ def ordinal(values: Floats) -> Array:
 def parse_xgboost(path: Path) -> Trees:
     # Right of `value < threshold` is whatever lies above the float before the threshold.
     with _reading(path):
-        return _trees(treelite.frontend.load_xgboost_model(path, format_choice="ubjson"), _float_before)
+        trees = _trees(treelite.frontend.load_xgboost_model(path, format_choice="ubjson"), _float_before)
+        _check(trees)
+        return trees
 
 
 def parse_lightgbm(path: Path) -> Trees:
     with _reading(path):
         left_child, right_child = _scan_lightgbm(path)
         trees = _trees(treelite.frontend.load_lightgbm_model(path), _last_float_left)
+        _check(trees)
         _number_as_lightgbm(trees.roots, trees.left, trees.right, left_child, right_child, trees.number)
         return trees
 
@@ -93,7 +96,7 @@ def _trees(model: Any, to_cut: Callable[[Array], Array]) -> Trees:
 
     sizes = joined("num_nodes")
     roots = offsets(sizes)
-    parsed = Trees(
+    return Trees(
         feature_count=model.num_feature,
         base_margin=float(header("base_scores")[0]),
         roots=roots,
@@ -105,8 +108,6 @@ def _trees(model: Any, to_cut: Callable[[Array], Array]) -> Trees:
         value=joined("leaf_value", np.float32),
         number=(np.arange(roots[-1]) - np.repeat(roots[:-1], sizes)).astype(np.int32),
     )
-    _check(parsed)
-    return parsed
 
 
 def _check(trees: Trees) -> None:

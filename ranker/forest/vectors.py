@@ -55,7 +55,7 @@ class _Emitter:
 
     def pick(self, vectors: list[Any], lanes: Iterable[int]) -> Any:
         """These lanes of one vector, or of two laid end to end."""
-        chosen = list(lanes)
+        chosen = [int(lane) for lane in lanes]
         return self.builder.shuffle_vector(vectors[0], vectors[-1], ir.VectorType(I32, len(chosen))(chosen))
 
     def look_up(self, table: Any, size: int, index: Any) -> Any:
@@ -110,34 +110,35 @@ def walk(
 ) -> None:
     """Run one group's steps, and leave in `slots[piece, lane]` where each hotel ends."""
     builder = emit.builder
-    # A wide CPU holds two pieces in a register, and has the registers for a whole group.
-    per_vector, per_pass = (2, GROUP) if emit.wide else (1, 4)
-    vector = ir.VectorType(I8, per_vector * LANES)
+    # A wide CPU interleaves four pieces, whose operands then make a word that a plain load can spread.
+    woven, per_pass = (4, GROUP) if emit.wide else (1, 4)
+    vector = ir.VectorType(I8, woven * LANES)
 
-    def column(step: Any, piece: int) -> Any:
+    def ranks(step: Any, piece: int, count: int) -> Any:
+        """The columns of `count` pieces, end to end."""
+        if count > 1:
+            halves = [ranks(step, piece + at, count // 2) for at in (0, count // 2)]
+            return emit.pick(halves, range(count * LANES))
         address = builder.zext(builder.load(emit.at(addresses, step, GROUP, piece)), I64)
         return emit.load(emit.at(columns, address, ADDRESS_UNIT), I8, LANES)
 
-    def operand(step: Any, row: int, pieces: range) -> Any:
-        # Wide, one load serves the group; narrow, a byte is spread as it is loaded.
-        first, count = (0, GROUP) if emit.wide else (pieces.start, 1)
-        loaded = emit.load(emit.at(operands, step, 3 * GROUP, row * GROUP + first), I8, count)
-        return emit.pick([loaded], (piece - first for piece in pieces for _ in range(LANES)))
+    def operand(step: Any, row: int, piece: int) -> Any:
+        word = emit.load(emit.at(operands, step, 3 * GROUP, row * GROUP + piece), ir.IntType(8 * woven), 1)
+        return builder.bitcast(emit.pick([word], [0] * LANES), vector)
 
+    weave = np.arange(vector.count).reshape(woven, LANES).T.ravel()
     for first in range(0, GROUP, per_pass):
-        states = {
-            range(piece, piece + per_vector): cgutils.alloca_once_value(builder, vector(None))
-            for piece in range(first, first + per_pass, per_vector)
-        }
+        pieces = range(first, first + per_pass, woven)
+        states = {piece: cgutils.alloca_once_value(builder, vector(None)) for piece in pieces}
         with cgutils.for_range(builder, stop, start) as loop:
-            for pieces, state in states.items():
-                byte, inside, jump = (operand(loop.index, row, pieces) for row in range(3))
-                ranks = emit.pick([column(loop.index, piece) for piece in pieces], range(vector.count))
+            for piece, state in states.items():
+                byte, inside, jump = (operand(loop.index, row, piece) for row in range(3))
+                over = builder.icmp_signed(">", emit.pick([ranks(loop.index, piece, woven)], weave), byte)
                 slot = builder.load(state)
-                over, here = builder.icmp_signed(">", ranks, byte), builder.icmp_signed("==", slot, inside)
-                builder.store(builder.select(builder.and_(over, here), jump, slot), state)
-        for pieces, state in states.items():
-            emit.store(builder.load(state), emit.at(slots, I64(pieces.start), LANES))
+                jumps = builder.and_(over, builder.icmp_signed("==", slot, inside))
+                builder.store(builder.select(jumps, jump, slot), state)
+        for piece, state in states.items():
+            emit.store(emit.pick([builder.load(state)], np.argsort(weave)), emit.at(slots, I64(piece), LANES))
 
 
 @_emitted
