@@ -63,7 +63,7 @@ def _number(kind: Literal["integer", "number"], largest: int) -> tuple[GetPydant
 
 def _split(value: Any) -> Any:
     if isinstance(value, str):
-        return value.split("|", MAX_HOTELS) if value else []
+        return [part.strip() for part in value.split("|", MAX_HOTELS)] if value else []
     return [] if value is None else value
 
 

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.access import Access
 from app.bodies import BodyReader
 from app.errors import Headers, OverloadedError, RefusalError
+from app.limits import PLACE_BYTES
 from app.logs import log
 from app.metrics import LATENCY, REQUESTS, ROUTES, SHED, STATUSES, Metrics
 from app.schemas import Json
@@ -39,7 +40,7 @@ def _route(path: str) -> str:
 
 
 class Gateway:
-    """Answers the POST routes in `handlers` itself, as a framework would cost a fifth of a ranking."""
+    """Answers the POST routes in `handlers` itself, to spare them the cost of a framework."""
 
     def __init__(
         self, handlers: Mapping[str, Handler], rest: ASGIApp, settings: Settings, metrics: Metrics
@@ -79,9 +80,10 @@ class Gateway:
         if handler and scope["method"] != "POST":
             raise RefusalError(405, f"Use POST for {route}.", [(b"allow", b"POST")])
         body = await self._bodies.read(headers, receive) if handler else b""
-        if not self._room[route]:
+        if self._room[route] <= 0:
             raise OverloadedError
-        self._room[route] -= 1
+        places = 1 + len(body) // PLACE_BYTES
+        self._room[route] -= places
         try:
             if handler:
                 await _answer(send, entry, 200, await handler(body, entry))
@@ -90,10 +92,10 @@ class Gateway:
         finally:
             # Requests that never wait would each find the room empty, however many stood behind
             # them. So a place is held until all that arrived in this turn of the loop have asked.
-            self._call_soon(self._leave, route)
+            self._call_soon(self._leave, route, places)
 
-    def _leave(self, route: str) -> None:
-        self._room[route] += 1
+    def _leave(self, route: str, places: int) -> None:
+        self._room[route] += places
 
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send, entry: Json) -> None:
         async def send_with_id(message: Message) -> None:

@@ -13,4 +13,5 @@ MAX_HOURS_AHEAD = 24  # a later event would stay its session's latest, whatever 
 
 # For each worker, so that memory stays flat under overload.
 MAX_UPLOAD_BYTES = 32 * MAX_BODY_BYTES  # of bodies that are still arriving
+PLACE_BYTES = 128 * 1024  # a request in flight takes another place for each of these in its body
 MAX_LONG_LISTS = 32  # waiting for the scoring thread

@@ -15,7 +15,7 @@ _threshold = INFO
 
 
 def log(level: int, message: str, **fields: Any) -> None:
-    """Every request writes a line, and `logging` would take ten times as long over it."""
+    """Every request writes a line, so this goes around the cost of `logging`."""
     if level < _threshold:
         return
     entry = {"time": datetime.now(UTC), "level": _NAMES[level], "message": message, "pid": _PID, **fields}

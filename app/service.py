@@ -16,10 +16,10 @@ from app.metrics import DEGRADED, EVENTS, HOTELS, STAGES, UNKNOWN_HOTELS, Metric
 from app.records import to_writes
 from app.schemas import Json, RankRequest, parse_events, parse_rank_request
 from app.stores.base import State, Store, StoreUnavailableError, UnreadableStateError, Write
-from ranker.blend import Scores, best_first
+from ranker.blend import best_first
 from ranker.bundle import Bundle
 from ranker.ids import hash_id
-from ranker.lists import Lists, one_list
+from ranker.lists import one_list
 
 # Up to here, scoring holds up the loop for about a millisecond, and a thread would only add to it.
 SHORT_LIST = 100
@@ -49,6 +49,17 @@ class Service:
 
     async def rank(self, body: bytes, entry: Json) -> Json:
         request: RankRequest = self._parse(parse_rank_request, body)
+        if len(request.impressions) <= SHORT_LIST:
+            return await self._rank(request, entry)
+        if self._long_lists >= MAX_LONG_LISTS:
+            raise OverloadedError
+        self._long_lists += 1
+        try:
+            return await self._rank(request, entry)
+        finally:
+            self._long_lists -= 1
+
+    async def _rank(self, request: RankRequest, entry: Json) -> Json:
         session = hash_id(request.session_id)
         state = await self._read(session, hash_id(request.user_id), entry)
         bundle = self._live.bundle  # once, so that a promotion cannot come between the scores and their name
@@ -108,21 +119,15 @@ class Service:
             device=request.device,
             filters=[name for name in request.current_filters if name],
         )
-        scores = bundle.score(lists) if len(hotels) <= SHORT_LIST else await self._score_aside(bundle, lists)
+        if len(hotels) <= SHORT_LIST:
+            scores = bundle.score(lists)
+        else:
+            scores = await asyncio.wrap_future(self._scoring_thread.submit(bundle.score, lists))
         self._metrics.observe(STAGES, "score", perf_counter() - started)
         self._metrics.count(HOTELS, by=len(hotels))
         self._metrics.count(UNKNOWN_HOTELS, by=len(hotels) - int(np.count_nonzero(scores.known)))
         blend = scores.blend.tolist()
         return [{"item_id": hotels[i], "score": blend[i]} for i in best_first(scores.blend).tolist()]
-
-    async def _score_aside(self, bundle: Bundle, lists: Lists) -> Scores:
-        if self._long_lists >= MAX_LONG_LISTS:
-            raise OverloadedError
-        self._long_lists += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._scoring_thread, bundle.score, lists)
-        finally:
-            self._long_lists -= 1
 
 
 def _parse_writes(body: bytes) -> tuple[int, list[Write]]:

@@ -4,17 +4,19 @@ import asyncio
 import gc
 import multiprocessing
 import socket
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.gateway import Gateway
-from app.limits import MAX_HEAD_BYTES
 from app.live import LiveBundle
 from app.logs import configure_logs
 from app.metrics import Metrics
+from app.protocol import Protocol
 from app.records import to_writes
 from app.routes import create_routes
 from app.service import Service
@@ -30,6 +32,8 @@ def run_worker(
     settings: Settings, listener: socket.socket, metrics: Metrics, last_served: str, ready: Callable[[], None]
 ) -> None:
     configure_logs(settings.log_level)
+    # A request gives up the GIL several times, and while a bundle loads it would wait 5 ms for each.
+    sys.setswitchinterval(0.0002)
     loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()  # uvloop, where there is one
     with asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(_serve(settings, listener, metrics, last_served, ready))
@@ -55,7 +59,7 @@ async def _serve(
         handlers = {"/rank": service.rank, "/events": service.record}
         app = Gateway(handlers, create_routes(service, live, metrics.board), settings, metrics)
         gc.freeze()  # or a full collection would walk numba's objects while requests wait
-        await _Server(_config(app, settings), ready).serve([listener])
+        await _Server(_config(app, settings), listener, ready).serve([listener])
     finally:
         stop.set()
         await store.close()
@@ -64,7 +68,7 @@ async def _serve(
 def _config(app: Gateway, settings: Settings) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        http=_Protocol,
+        http=Protocol,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -79,40 +83,31 @@ def _config(app: Gateway, settings: Settings) -> uvicorn.Config:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, ready: Callable[[], None]) -> None:
+    def __init__(self, config: uvicorn.Config, listener: socket.socket, ready: Callable[[], None]) -> None:
         super().__init__(config)
-        self._ready = ready
+        self._listener, self._ready = listener, ready
 
     async def main_loop(self) -> None:
+        self._listener.setblocking(False)
         self._ready()
         await super().main_loop()
 
     async def on_tick(self, counter: int) -> bool:
+        await self._accept_waiting()
         # An orphan would hold the port for ever.
         supervisor = multiprocessing.parent_process()
         return await super().on_tick(counter) or (supervisor is not None and not supervisor.is_alive())
 
+    async def _accept_waiting(self) -> None:
+        """The loop accepts one connection a turn. That shares them among the workers, but under overload
+        turns are long, and a probe would wait for seconds behind connections that ought to be shed."""
+        connect = asyncio.get_running_loop().connect_accepted_socket
+        protocol = partial(Protocol, self.config, self.server_state, {})
+        waiting = []
+        with suppress(OSError):  # the queue is empty, or we are out of file descriptors
+            for _ in range(BACKLOG):
+                waiting.append(connect(protocol, self._listener.accept()[0]))
+        await asyncio.gather(*waiting, return_exceptions=True)  # a client may have left already
+
     def handle_exit(self, sig: int, frame: object) -> None:
         self.should_exit = True  # uvicorn's own raises the signal again, before the store is closed
-
-
-class _Protocol(HttpToolsProtocol):
-    """Uvicorn would buffer headers without end."""
-
-    _head_bytes = 0
-    _in_head = True
-
-    def data_received(self, data: bytes) -> None:
-        if self._in_head:
-            self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The headers are larger than {MAX_HEAD_BYTES:,} bytes.")
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes, self._in_head = 0, False
-        super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self._in_head = True
-        super().on_message_complete()

@@ -5,9 +5,11 @@ import json
 from collections import Counter
 
 import httpx
+import pytest
 
 from app import bodies
 from app.gateway import Gateway
+from app.limits import PLACE_BYTES
 from app.metrics import Board, Metrics
 from app.settings import Settings
 
@@ -47,12 +49,16 @@ def test_a_full_route_sheds_and_leaves_the_other_alone():
     asyncio.run(scenario())
 
 
-def test_a_burst_is_shed_even_if_no_request_ever_waits():
+@pytest.mark.parametrize(("size", "served"), [(10, 4), (PLACE_BYTES, 2), (7 * PLACE_BYTES, 1)])
+def test_a_burst_is_shed_by_weight_even_if_no_request_ever_waits(size, served):
     async def scenario():
         client = connect(rank=at_once)
-        return await asyncio.gather(*(client.post("/rank") for _ in range(10)))
+        return await asyncio.gather(*(client.post("/rank", content=bytes(size)) for _ in range(10)))
 
-    assert Counter(answer.status_code for answer in asyncio.run(scenario())) == {200: 4, 503: 6}
+    assert Counter(answer.status_code for answer in asyncio.run(scenario())) == {
+        200: served,
+        503: 10 - served,
+    }
 
 
 def test_stalled_bodies_hold_bounded_memory_for_a_bounded_time(monkeypatch):

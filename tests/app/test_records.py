@@ -51,7 +51,7 @@ def test_what_an_event_does_not_say_stays_unknown(change, position):
     "change",
     [
         {"session_id": 7, "reference": 20, "impressions": [10, 20.0, "20"]},
-        {"impressions": "10|20|20", "prices": "5|6.5|7", "step": "3", "timestamp": "1541030400"},
+        {"impressions": "10 | 20|20", "prices": "5|6.5|7", "step": "3", "timestamp": "1541030400"},
         {"timestamp": 1541030400_000},
         {"timestamp": "2018-11-01T01:00:00+01:00"},
         {"action_type": " Clickout ITEM"},

@@ -48,6 +48,13 @@ def test_an_empty_list_and_an_empty_batch_are_no_error(client):
     assert client.post("/events", json=[]).json() == {"accepted": 0}
 
 
+def test_an_offer_of_http2_is_declined_and_its_request_served(client):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    body = json.dumps(LIST).encode()
+    for content in (body, iter([body[:9], body[9:]]), body):
+        assert len(client.post("/rank", content=content, headers=offer).json()["items"]) == 3
+
+
 def test_the_dearest_and_cheapest_prices_have_finite_scores(client):
     items = client.post("/rank", json=LIST | {"prices": [0, 1e12, 1e-300]}).json()["items"]
     assert [0 <= item["score"] <= 1 for item in items] == [True] * 3
