@@ -19,7 +19,7 @@ FILE_NAME = "sessions.sqlite3"
 WRITES_AT_ONCE = 100  # a larger batch lets other requests in between
 RETRY_PAUSE = 0.002  # seconds
 UPKEEP_PAUSE = 1.0
-CHECKPOINT_PATIENCE = 0.05  # it holds up writers while it waits for readers
+THREAD_PATIENCE = 0.05  # a checkpoint holds up writers while it waits for readers
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 class SqliteStore:
     """Transactions are short and run on the event loop, where a thread would queue for the GIL after every
     statement while holding the file's lock. They never wait for that lock: they sleep and try again.
-    Checkpoints, which wait for the disk, have a thread and a connection of their own.
+    Chores that wait for the disk have a thread and a connection of their own.
     """
 
     def __init__(self, data_dir: Path, read_timeout: float, write_timeout: float) -> None:
@@ -44,8 +44,9 @@ class SqliteStore:
         self._read_timeout = read_timeout
         self._write_timeout = write_timeout
         self._database: sqlite3.Connection | None = None
-        self._checkpointer: sqlite3.Connection | None = None
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite-checkpoint")
+        self._threads_database: sqlite3.Connection | None = None
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite-upkeep")
+        self._erasures = 0  # since the file was last rebuilt
         self._turn = asyncio.Lock()
         self._upkeep = asyncio.create_task(self._keep_up())
 
@@ -72,8 +73,10 @@ class SqliteStore:
     async def close(self) -> None:
         self._upkeep.cancel()
         await asyncio.wait([self._upkeep])
+        with suppress(StoreUnavailableError, UnreadableStateError):
+            await self._scrub()
         await asyncio.to_thread(self._thread.shutdown)
-        for database in (self._checkpointer, self._database):
+        for database in (self._threads_database, self._database):
             if database:
                 database.close()
 
@@ -97,16 +100,17 @@ class SqliteStore:
     async def _erase(self, page: Callable[..., bool], whom: int) -> None:
         while await self._write(page, whom):
             await asyncio.sleep(RETRY_PAUSE)
+        self._erasures += 1
         deadline = time.monotonic() + self._write_timeout
-        while await self._checkpoint():
+        while not await self._in_thread(tables.checkpoint):
             if time.monotonic() > deadline:
                 raise StoreUnavailableError("The SQLite file's log is in use, and still holds erased state.")
             await asyncio.sleep(RETRY_PAUSE)
 
-    async def _checkpoint(self) -> bool:
-        def run() -> bool:
-            self._checkpointer = self._checkpointer or tables.connect(self._path, CHECKPOINT_PATIENCE)
-            return tables.checkpoint(self._checkpointer)
+    async def _in_thread(self, chore: Callable[[sqlite3.Connection], T]) -> T:
+        def run() -> T:
+            self._threads_database = self._threads_database or tables.connect(self._path, THREAD_PATIENCE)
+            return chore(self._threads_database)
 
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, run)
@@ -120,9 +124,15 @@ class SqliteStore:
                 until = time.monotonic() + UPKEEP_PAUSE
                 while await self._write(tables.sweep) and time.monotonic() < until:
                     await asyncio.sleep(RETRY_PAUSE)
-                await self._checkpoint()
+                await self._scrub()
+                await self._in_thread(tables.checkpoint)
             except (StoreUnavailableError, UnreadableStateError) as error:
-                logger.warning("Expired state was not dropped: %s", error)
+                logger.warning("The SQLite file was not tidied: %s", error)
+
+    async def _scrub(self) -> None:
+        if erasures := self._erasures:
+            await self._in_thread(tables.rebuild)
+            self._erasures -= erasures
 
 
 def _failure(error: sqlite3.Error) -> Exception:

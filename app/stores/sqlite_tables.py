@@ -12,6 +12,7 @@ from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME
 from ranker.ids import NONE
 
 PAGE = 500  # rows in one step of an erasure or a sweep, so that no step holds the lock for long
+MAX_REBUILT_BYTES = 32 << 20  # rebuilding a larger file would hold up writers past their timeout
 
 SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -197,7 +198,17 @@ def sweep(database: sqlite3.Connection) -> bool:
 
 
 def checkpoint(database: sqlite3.Connection) -> bool:
-    """Empty the write-ahead log, and the old pages in it, into the file. Says whether it was kept from it."""
+    """Empty the write-ahead log, which holds old pages, into the file. Says whether others let it."""
     database.execute("PRAGMA wal_checkpoint(PASSIVE)")  # most of the copying, without holding up writers
     (busy, _, _) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    return bool(busy)
+    return not busy
+
+
+def rebuild(database: sqlite3.Connection) -> None:
+    """`secure_delete` zeroes a deleted row, but not the copy that SQLite may have left when it moved it."""
+    (size,) = database.execute(
+        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    ).fetchone()
+    if size <= MAX_REBUILT_BYTES:
+        database.execute("PRAGMA temp_store=MEMORY")
+        database.execute("VACUUM")

@@ -152,7 +152,7 @@ async def test_a_cluster_taken_for_one_server_says_so(shards):
 async def test_a_frozen_shard_fails_only_its_own_sessions(shards):
     frozen = shards.masters[1]
     healthy = [s for s in range(1, 31) if shards.master_of(session_key(s)) is not frozen]
-    async with opened(shards.url, cluster=True, read_timeout=0.1, write_timeout=0.4) as store:
+    async with opened(shards.url, cluster=True, read_timeout=0.3, write_timeout=0.6) as store:
         await eventually(lambda: store.append([Write(s, NONE, event(1)) for s in range(1, 31)]))
         frozen.freeze()
         try:

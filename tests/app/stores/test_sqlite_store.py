@@ -97,19 +97,31 @@ async def test_expired_state_is_dropped_without_any_request(tmp_path, monkeypatc
             await asyncio.sleep(0.02)
 
 
+def on_disk(folder):
+    """Read by another process, because closing a database's file here would drop SQLite's locks on it."""
+    return subprocess.run(["cat", *folder.iterdir()], capture_output=True, check=True).stdout
+
+
 @in_loop
-async def test_erased_events_leave_no_bytes_in_any_file(tmp_path):
-    pick, users = random.Random(0), range(1, 301)
-    marks = {user: pick.getrandbits(63) for user in users}
+async def test_an_erased_click_is_in_no_file_when_the_erasure_returns(tmp_path):
     async with opened(data_dir=tmp_path) as store:
-        for turn in range(1, 31):  # growing rows make pages split and records move
-            active = pick.sample(users, 150)
-            await store.append([Write(marks[u], u, click(turn, reference=marks[u])) for u in active])
-        for user in users[::2]:
-            await store.erase_user(user)
-        # In another process, because closing a database's file here would drop SQLite's locks on it.
-        on_disk = subprocess.run(["cat", *tmp_path.iterdir()], capture_output=True, check=True).stdout
-        assert [user for user in users if values.ID.pack(marks[user]) in on_disk] == list(users[1::2])
+        await store.append([Write(1, 2, click(1))])
+        assert click(1) in on_disk(tmp_path)
+        await store.erase_session(1)
+        assert click(1) not in on_disk(tmp_path)
+
+
+@in_loop
+async def test_the_copies_that_sqlite_left_of_erased_rows_are_scrubbed(tmp_path):
+    pick = random.Random(1)
+    users = [pick.getrandbits(63) for _ in range(1500)]
+    async with opened(data_dir=tmp_path) as store:
+        for turn in range(1, 9):  # growing rows make pages split and rows move
+            await store.append([Write(u, u, click(turn, reference=u)) for u in pick.sample(users, 750)])
+        await asyncio.gather(*map(store.erase_user, users[::4]))
+    left = on_disk(tmp_path)
+    assert values.ID.pack(users[1]) in left
+    assert not [u for u in users[::4] if values.ID.pack(u) in left or u.to_bytes(8, "big") in left]
 
 
 @pytest.mark.parametrize("cause", ["newer", "damaged"])
