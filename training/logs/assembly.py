@@ -25,22 +25,26 @@ NO_LIST = "clickout without a list"
 def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
     """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written."""
     dropped: Counter[str] = Counter()
-    parts: defaultdict[str, list[Array]] = defaultdict(list)
+    # Many small arrays would leave holes in the heap when joined; one buffer grows in place.
+    buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
+    dtypes = {}
     texts, simulated = [], False
     hash_once = functools.cache(hash_hotel.__wrapped__)  # its own cache is sized for serving
     for rows in read_rows(paths, LOG, dropped, beside=HOTELS):
         chunk = clean(rows, hash_once, keep_text)
         for name, array in chunk.arrays.items():
-            parts[name].append(array)
+            buffers[name] += array.tobytes()
+            dtypes[name] = array.dtype
         texts.append(chunk.text)
         simulated |= chunk.simulated
     hash_once.cache_clear()
-    if not sum(map(len, parts["events"])):
+    pa.default_memory_pool().release_unused()
+    if not buffers["events"]:
         advice = f"Rows were dropped for: {', '.join(dropped)}." if dropped else "Check the path."
         raise AhaError(f"The log is empty: no event in {', '.join(map(str, paths))}. {advice}")
 
     def join(name: str) -> Array:
-        return np.concatenate(parts.pop(name))
+        return np.frombuffer(buffers.pop(name), dtypes[name])
 
     events, sessions = join("events"), join("sessions")
     order = _order(events, sessions, join("timed"), dropped)

@@ -118,6 +118,8 @@ def read_ids(rows: Rows, column: str, *, hotels: Bools | bool = False) -> Cells:
     `hotels` says which cells name a hotel, and so must be spelled as they are in the lists.
     """
     cells = read_text(rows, column)
+    if not pc.ascii_is_alnum(cells.values).false_count:  # as most are, and much quicker than what follows
+        return cells
     if rows.source.delimiter:  # only CSV passes through spreadsheets
         formatted = cells.match(r"^\d([.,]\d+)?[eE]\+\d+$") & (hotels if column == "reference" else True)
         if np.any(hotels):
