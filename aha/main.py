@@ -4,13 +4,17 @@ import sys
 
 import typer
 
+from aha.evaluate import evaluate
 from aha.models import models_cli
-from aha.serve import ServeCommand, serve
+from aha.predict import predict
+from aha.replay import replay
 from aha.score import score
+from aha.serve import ServeCommand, serve
 from aha.simulate import simulate
+from aha.train import train
 from ranker.errors import AhaError
 
-TRAIN_EXTRA = {"httpx", "lightgbm", "matplotlib", "onnx", "pandas", "pyarrow", "torch", "xgboost"}
+TRAIN_EXTRA = {"lightgbm", "matplotlib", "onnx", "pandas", "pyarrow", "torch", "xgboost"}
 
 cli = typer.Typer(
     help="Rank hotels in the order a visitor is likeliest to click.",
@@ -19,8 +23,12 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
 )
 cli.command()(simulate)
+cli.command()(train)
+cli.command()(evaluate)
+cli.command()(predict)
 cli.command()(score)
 cli.command(cls=ServeCommand)(serve)
+cli.command()(replay)
 cli.add_typer(models_cli, name="models")
 
 

@@ -1,0 +1,28 @@
+"""`aha predict`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aha.options import Device, Logs, Models
+from ranker.errors import AhaError
+
+
+def predict(
+    logs: Logs,
+    out: Annotated[Path, typer.Option(help="The submission file to write.")],
+    models: Models = Path("models"),
+    device: Device = "auto",
+) -> None:
+    """Write a submission for the clickouts whose reference is empty."""
+    from aha.inputs import load_log
+    from ranker.bundle import load_bundle
+    from ranker.registry import current_bundle
+    from training.evaluation.evaluate import predict
+
+    if out.resolve() in map(Path.resolve, logs):
+        raise AhaError(f"--out {out} would overwrite the log. Name another file.")
+    bundle = load_bundle(current_bundle(models), device)
+    count = predict(bundle, load_log(logs, keep_text=True), out)
+    print(f"Wrote {count:,} ranked lists to {out}.")

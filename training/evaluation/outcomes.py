@@ -1,0 +1,80 @@
+"""Where each ranker put each clicked hotel."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from ranker.arrays import Array, Ints, Records, offsets
+from ranker.blend import MODELS
+from ranker.bundle import Bundle
+from ranker.cpus import cpu_count
+from ranker.rules import rule_scores
+from training.examples import Examples
+from training.progress import stage
+
+RULES = ("last_touched", "as_shown")
+RANKERS = ("blend", *MODELS, *RULES)
+RANKS = np.dtype([(ranker, "<i2") for ranker in RANKERS])  # from 1
+
+OUTCOME = np.dtype(
+    [
+        ("at_click", RANKS),
+        ("before_browsing", RANKS),
+        ("owner", "<i8"),
+        ("device", "<i8"),
+        ("platform", "<i8"),
+        ("events", "<i8"),  # before the click
+        ("known", "?"),  # was the clicked hotel listed in training?
+    ]
+)
+Outcomes = Records  # one OUTCOME per click
+
+Result = TypeVar("Result")
+
+
+def in_batches(
+    name: str, bundle: Bundle, examples: Examples, work: Callable[[Examples], Result]
+) -> Iterator[Result]:
+    """Many lists per call, on every CPU."""
+    batches = examples.batches(4_000 if bundle.device == "cuda" else 250)
+    with stage(name, len(batches)) as advance, ThreadPoolExecutor(cpu_count()) as pool:
+        for result in pool.map(work, batches):
+            advance()
+            yield result
+
+
+def orders(scores: Array, lengths: Ints) -> Ints:
+    """The rows of each list from its best to its worst, list after list."""
+    return np.lexsort((-scores, np.repeat(np.arange(len(lengths)), lengths)))
+
+
+def rank_clicks(bundle: Bundle, examples: Examples) -> Outcomes:
+    def judge(batch: Examples) -> Outcomes:
+        contexts, outcomes = batch.lists.contexts, np.zeros(len(batch), OUTCOME)
+        outcomes["owner"], outcomes["events"] = (
+            batch.owners,
+            contexts["events_stop"] - contexts["events_start"],
+        )
+        outcomes["device"], outcomes["platform"] = contexts["device"], contexts["platform"]
+        outcomes["at_click"], outcomes["known"] = _ranks(bundle, batch)
+        outcomes["before_browsing"] = outcomes["at_click"]
+        earlier = batch.before_browsing()
+        browsed = np.flatnonzero(earlier.lists.contexts != contexts)
+        if len(browsed):
+            outcomes["before_browsing"][browsed] = _ranks(bundle, earlier.take(browsed))[0]
+        return outcomes
+
+    return np.concatenate(list(in_batches("Scoring", bundle, examples, judge)))
+
+
+def _ranks(bundle: Bundle, batch: Examples) -> tuple[Records, Array]:
+    scores = {**bundle.score(batch.lists)._asdict(), **rule_scores(batch.lists, bundle.tables)}
+    lengths, hotels = batch.lists.lengths, batch.lists.impressions[batch.rows()]
+    starts, clicked = offsets(lengths)[:-1], np.repeat(hotels[batch.clicked_rows()], lengths)
+    ranks = np.zeros(len(batch), RANKS)
+    for ranker in RANKERS:
+        hits = np.flatnonzero(hotels[orders(scores[ranker], lengths)] == clicked)
+        ranks[ranker] = hits[np.searchsorted(hits, starts)] - starts + 1
+    return ranks, scores["known"][batch.clicked_rows()]

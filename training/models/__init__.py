@@ -1,0 +1,6 @@
+"""The three trainers. Each takes a `Job`, writes its file into the bundle, and returns a `Trained`."""
+
+import os
+
+# Read when torch is imported. Its ONNX exporter warns of packed sequences, which it exports exactly.
+os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")

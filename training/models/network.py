@@ -1,0 +1,106 @@
+"""Train the network on the shards."""
+
+import math
+import os
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from ranker.arrays import Floats
+from ranker.bundle import ENCODING, NETWORK, save_arrays
+from ranker.encoding import FIRST_HOTEL, Encoding, Inputs, encode
+from ranker.errors import AhaError
+from ranker.features import Features
+from ranker.tables import RARE
+from training.models.architecture import HotelNetwork, export
+from training.models.job import Job, Trained
+from training.models.normalisers import fit_encoding
+from training.progress import stage
+from training.settings import NetworkSettings
+from training.shards import take_lists
+
+IDS = ("hotel", "city", "platform", "device")
+CURVE_POINTS, CURVE_LISTS = 10, 2_000
+
+
+def choose_device(settings: NetworkSettings) -> str:
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise AhaError("network.device is cuda, but torch finds no GPU. Set it to auto or cpu.")
+    return "cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def train_network(job: Job) -> Trained:
+    own, device = job.settings.network, choose_device(job.settings.network)
+    torch.set_num_threads(job.threads)
+    torch.manual_seed(job.settings.seed)
+    if device == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+
+    first = job.training[0]  # shards are random samples, so one stands for all
+    encoding = fit_encoding(first.features().matrix, job.settings.chosen_features(), job.tables)
+    table_rows = max([FIRST_HOTEL + 1 + int(job.tables.hotels["code"].max()), *encoding.code_ends]) + 1
+    network = HotelNetwork(2 * len(encoding.number_columns), len(encoding.code_columns), table_rows, own)
+    click_share = float(np.clip(first.labels().mean(), 0.001, 0.999))
+    torch.nn.init.constant_(network.output.bias, math.log(click_share / (1 - click_share)))
+    network.to(device)
+
+    def margins(features: Features) -> Floats:
+        with torch.no_grad():
+            inputs = _tensors(encode(features, encoding), next(network.parameters()).device)
+            return np.asarray(network.eval()(*inputs).cpu().numpy())
+
+    dense = [weight for weight in network.parameters() if weight is not network.embedding.weight]
+    optimisers = torch.optim.Adam(dense, fused=True), torch.optim.SparseAdam([network.embedding.weight])
+    steps = own.epochs * sum(_batch_count(shard.features(), own) for shard in job.training)
+    curve = []
+    with stage(f"Network, on {device}", steps) as advance:
+        for step, (inputs, labels) in enumerate(_batches(job, encoding), 1):
+            network.train()
+            cross_entropy(network(*_tensors(inputs, device)), torch.from_numpy(labels).to(device)).backward()
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = own.rate * (1 - own.anneal * (step - 1) / steps)
+                optimiser.step()
+                optimiser.zero_grad()
+            if job.validation and (steps - step) % math.ceil(steps / CURVE_POINTS) == 0:
+                shard = job.validation[0]
+                sample, rows = take_lists(
+                    shard.features(), np.arange(len(shard.features().lengths))[:CURVE_LISTS]
+                )
+                loss = cross_entropy(
+                    torch.from_numpy(margins(sample)), torch.from_numpy(shard.labels()[rows])
+                )
+                curve.append((step, loss.item()))
+            advance()
+        export(network.cpu(), inputs, job.bundle / NETWORK)
+    save_arrays(job.bundle / ENCODING, encoding)
+    return Trained(margins, steps, curve)
+
+
+def _tensors(inputs: Inputs, device: str | torch.device) -> list[Tensor]:
+    return [torch.from_numpy(array).to(device) for array in inputs]
+
+
+def _batch_count(features: Features, settings: NetworkSettings) -> int:
+    """Batch norm needs two rows, so a batch is at least two lists."""
+    return max(1, min(round(len(features.matrix) / settings.batch), len(features.lengths) // 2))
+
+
+def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Floats]]:
+    """Whole lists in random order. Some ids are shown as unseen, which trains the row that those share."""
+    own, rng = job.settings.network, np.random.default_rng(job.settings.seed)
+    ids = [column for column, feature in enumerate(job.settings.chosen_features()) if feature.name in IDS]
+    for _ in range(own.epochs):
+        for index in rng.permutation(len(job.training)):
+            features, labels = job.training[index].features(), job.training[index].labels()
+            for which in np.array_split(rng.permutation(len(features.lengths)), _batch_count(features, own)):
+                batch, rows = take_lists(features, which)
+                for column in ids:
+                    batch.matrix[
+                        np.repeat(rng.random(len(which)) < own.id_dropout, batch.lengths), column
+                    ] = RARE
+                batch.history[rng.random(len(which)) < own.id_dropout, :, 0] = RARE
+                yield encode(batch, encoding), labels[rows]

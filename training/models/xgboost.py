@@ -1,0 +1,83 @@
+"""Train XGBoost on the shards."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import xgboost as xgb
+
+from ranker.bundle import XGBOOST
+from training.models.job import Job, Trained, numbered, sampled
+from training.progress import stage
+from training.shards import Shard
+
+
+class _Rows(xgb.DataIter):
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        super().__init__(release_data=True)
+        self._shards = shards
+        self.reset()
+
+    def reset(self) -> None:
+        self._left = iter(self._shards)
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        if shard := next(self._left, None):
+            rows, labels, weights = sampled(shard)
+            input_data(data=rows, label=labels, weight=weights)
+        return shard is not None
+
+
+class _Progress(xgb.callback.TrainingCallback):
+    def __init__(self, advance: Callable[[], None]) -> None:
+        super().__init__()
+        self._advance = advance
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        self._advance()
+        return False
+
+
+def train_xgboost(job: Job) -> Trained:
+    own = job.settings.xgboost
+    parameters = {
+        "objective": "binary:logistic",
+        "grow_policy": "lossguide",
+        "max_depth": 0,
+        "max_leaves": own.leaves,
+        "learning_rate": own.rate,
+        "min_child_weight": own.leaf_weight,
+        "reg_lambda": own.l2,
+        "colsample_bytree": own.feature_share,
+        "subsample": own.row_share,
+        "max_bin": own.bins,
+        "monotone_constraints": tuple(job.directions),
+        "seed": job.settings.seed,
+        "nthread": job.threads,
+    }
+    losses: dict[str, Any] = {}
+    with stage("XGBoost", own.rounds) as advance:
+        options: dict[str, Any] = {"max_bin": own.bins, "nthread": job.threads}
+        training = xgb.QuantileDMatrix(_Rows(job.training), **options)
+        validation = (
+            [xgb.QuantileDMatrix(_Rows(job.validation), ref=training, **options)] if job.validation else []
+        )
+        booster = xgb.train(
+            parameters,
+            training,
+            own.rounds,
+            evals=[(rows, "validation") for rows in validation],
+            evals_result=losses,
+            early_stopping_rounds=job.patience or None,
+            verbose_eval=False,
+            callbacks=[_Progress(advance)],
+        )
+    if job.patience:
+        booster = booster[: booster.best_iteration + 1]
+    booster.save_model(job.bundle / XGBOOST)
+    gains: dict[str, Any] = booster.get_score(importance_type="total_gain")
+    return Trained(
+        lambda features: booster.inplace_predict(features.matrix, predict_type="margin"),
+        booster.num_boosted_rounds(),
+        numbered(losses["validation"]["logloss"] if validation else []),
+        [gains.get(f"f{column}", 0.0) for column in range(booster.num_features())],
+    )

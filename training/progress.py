@@ -1,0 +1,31 @@
+"""Progress on standard error: a bar on a terminal, and a line per stage anywhere."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+
+QUIET_SECONDS = 60  # in a log file, the longest that a stage stays silent
+
+
+@contextmanager
+def stage(name: str, steps: int | None = None) -> Iterator[Callable[[], None]]:
+    """Yields the function to call after each step."""
+    started = spoke = time.monotonic()
+    columns = TextColumn(name), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(name, total=steps)
+
+        def advance() -> None:
+            nonlocal spoke
+            bar.advance(task)
+            if not console.is_terminal and time.monotonic() - spoke > QUIET_SECONDS:
+                spoke = time.monotonic()
+                console.print(f"{name}: {bar.tasks[0].completed:,.0f} of {steps:,}")
+
+        yield advance
+    console.print(f"{name}: {time.monotonic() - started:.1f} s")

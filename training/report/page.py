@@ -1,0 +1,144 @@
+"""The report's text and tables."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ranker.arrays import Bools
+from ranker.features import FEATURES
+from ranker.manifest import Manifest
+from training.evaluation.figures import HITS, SIMULATED, TITLES, Bootstrap, reciprocal, with_interval
+from training.evaluation.outcomes import Outcomes
+from training.models.job import Trained
+from training.report.plots import importance_plot, learning_curves, mrr_plot
+
+STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.5rem } img { max-width: 100% } div { overflow-x: auto }
+table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
+th, td { text-align: left; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #dde2e8 }
+.warning { background: #fff3cd; padding: .6rem 1rem }
+"""
+HISTORIES = {"none": (0, 0), "1 to 4": (1, 4), "5 to 19": (5, 19), "20 or more": (20, np.inf)}
+LARGEST_SLICES = 8
+FEWEST_USERS = 10  # with fewer, a bootstrap interval would mislead
+
+
+def write_report(
+    path: Path,
+    manifest: Manifest,
+    outcomes: Outcomes,
+    models: Mapping[str, Trained],
+    names: Mapping[int, str],
+) -> None:
+    """`names` spells out the hashes of devices and platforms."""
+    figures, data = manifest.validation, manifest.data
+    moments = {"at the click": figures, "before browsing": figures["before_browsing"]}
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>aha training report</title>',
+        f'<meta name="viewport" content="width=device-width"><style>{STYLE}</style><h1>Training report</h1>',
+        f'<p class="warning">{SIMULATED}</p>' if manifest.simulated else "",
+        f"<p>The log has {data['events']:,} events and {data['clicks']:,} usable clicks. The figures are for "
+        f"{figures['clicks']:,} validation clicks by {figures['users']:,} users. They also stopped the forests, "
+        "which flatters those a little. Brackets are 95% bootstrap intervals over users.",
+        "The bundle's models were then trained again, on every click." if manifest.settings["refit"] else "",
+        "</p><h2>Ranking quality</h2><p><i>At the click</i> uses every earlier event. <i>Before browsing</i> "
+        "leaves out the trailing interactions with listed hotels, as when a list is first shown.</p>",
+        mrr_plot(moments),
+        *(_quality(moment, own) for moment, own in moments.items()),
+        "<h2>Paired differences in MRR</h2><p>Taken click by click. An interval that holds zero shows no "
+        "difference.</p>",
+        _differences(moments),
+        "<h2>Slices, at the click</h2>",
+        _slices(outcomes, names),
+        "<h2>Learning curves</h2><p>The dotted line marks the model that was kept.</p>",
+        learning_curves(models),
+        "<h2>Feature importance</h2>",
+        _importance(manifest.features, models),
+        "<h2>Rows dropped</h2>",
+        _table(
+            ("reason", "rows"),
+            [(why, f"{rows:,}") for why, rows in data["dropped"].items()] or [("none", "0")],
+        ),
+        f"<h2>Settings</h2><div><pre>{escape(json.dumps(manifest.settings, indent=2))}</pre></div></html>",
+    ]
+    path.write_text("\n".join(parts), encoding="utf-8")
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    def line(tag: str, cells: Iterable[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    return f"<div><table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table></div>"
+
+
+def _quality(moment: str, figures: Mapping[str, Any]) -> str:
+    rows = (
+        (
+            title,
+            with_interval(figures["mrr"][ranker], figures["intervals"][ranker]),
+            *(with_interval(**hit) for hit in figures["hits"][ranker].values()),
+        )
+        for ranker, title in TITLES.items()
+    )
+    return _table((moment, "MRR", *(f"hit rate at {k}" for k in HITS)), rows)
+
+
+def _differences(moments: Mapping[str, Any]) -> str:
+    tables = [figures["differences"] for figures in moments.values()]
+    rows = (
+        (
+            TITLES[first],
+            TITLES[second],
+            *(with_interval(**table[first][second], sign="+") for table in tables),
+        )
+        for first, seconds in tables[0].items()
+        for second in seconds
+    )
+    return _table(("this", "minus that", *moments), rows)
+
+
+def _masks(outcomes: Outcomes, names: Mapping[int, str]) -> Iterator[tuple[str, Bools]]:
+    for field in ("device", "platform"):
+        values, counts = np.unique(outcomes[field], return_counts=True)
+        largest = values[np.argsort(-counts, kind="stable")[:LARGEST_SLICES]]
+        for value in largest:
+            yield f"{field}: {names.get(value, 'not given')}", outcomes[field] == value
+        yield f"{field}: all others", ~np.isin(outcomes[field], largest)
+    for name, (fewest, most) in HISTORIES.items():
+        yield f"earlier events: {name}", (fewest <= outcomes["events"]) & (outcomes["events"] <= most)
+    yield "clicked hotel: seen in training", outcomes["known"]
+    yield "clicked hotel: unseen", ~outcomes["known"]
+
+
+def _slices(outcomes: Outcomes, names: Mapping[int, str]) -> str:
+    rows = []
+    for name, mask in _masks(outcomes, names):
+        if len(own := outcomes[mask]):
+            blend, rule = (reciprocal(own["at_click"][ranker]) for ranker in ("blend", "last_touched"))
+            gain = f"{(blend - rule).mean():+.4f} (too few users for an interval)"
+            if len(np.unique(own["owner"])) >= FEWEST_USERS:
+                gain = with_interval(**Bootstrap(own["owner"]).estimate(blend - rule), sign="+")
+            rows.append((name, f"{len(own):,}", f"{blend.mean():.4f}", f"{rule.mean():.4f}", gain))
+    return _table(("slice", "clicks", "blend", "last touched first", "difference"), rows)
+
+
+def _importance(features: Sequence[str], models: Mapping[str, Trained]) -> str:
+    lightgbm, xgboost = (
+        dict(zip(features, np.divide(models[name].gains, sum(models[name].gains) or 1), strict=True))
+        for name in ("lightgbm", "xgboost")
+    )
+    ranked = sorted(features, key=lambda name: -lightgbm[name])
+    rows = (
+        (name, f"{lightgbm[name]:.1%}", f"{xgboost[name]:.1%}", FEATURES[name].meaning) for name in ranked
+    )
+    return (
+        importance_plot({name: lightgbm[name] for name in ranked[:15]})
+        + "<details><summary>Every feature's share of the gain</summary>"
+        + _table(("feature", "LightGBM", "XGBoost", "meaning"), rows)
+        + "</details>"
+    )

@@ -1,0 +1,197 @@
+"""Every training setting, and the two presets that choose their values."""
+
+import difflib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+
+from ranker.errors import AhaError
+from ranker.features import FEATURES, Clock, Feature
+
+GROUPS = tuple(dict.fromkeys(feature.group for feature in FEATURES.values()))
+SMALLEST, LARGEST = 500, 2_000_000  # the clicks between which the default sizes itself
+
+CommaSeparated = BeforeValidator(
+    lambda value: (
+        [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+    )
+)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ForestSettings(Section):
+    rounds: int = Field(ge=1, description="The most trees.")
+    leaves: int = Field(ge=2, le=4096, description="The most leaves in a tree.")
+    rate: float = Field(gt=0, le=1, description="The learning rate.")
+    leaf_weight: float = Field(ge=0, description="The least hessian in a leaf: about that many clicks.")
+    l2: float = Field(ge=0, description="The L2 penalty on leaf values.")
+    feature_share: float = Field(gt=0, le=1, description="The share of features that a tree may use.")
+    row_share: float = Field(gt=0, le=1, description="The share of rows that a tree sees.")
+    bins: int = Field(ge=4, le=1024, description="The most bins per feature.")
+
+
+class NetworkSettings(Section):
+    embedding: int = Field(ge=2, multiple_of=2, description="Its size; each GRU direction has half.")
+    embedding_scale: float = Field(gt=0, description="The standard deviation that embeddings start with.")
+    dense: Annotated[list[PositiveInt], CommaSeparated] = Field(description="The dense layers' sizes.")
+    epochs: int = Field(ge=1, description="Passes over the log.")
+    batch: int = Field(ge=2, description="About how many rows a step takes, in whole lists.")
+    rate: float = Field(gt=0, le=1, description="Adam's learning rate.")
+    anneal: bool = Field(description="Lower the rate steadily to zero.")
+    dropout: float = Field(ge=0, lt=1, description="Dropout on the input and the dense layers.")
+    id_dropout: float = Field(ge=0, lt=1, description="How often an id is shown as unseen.")
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where it trains.")
+
+
+class Settings(Section):
+    seed: int = Field(0, ge=0, lt=2**31, description="The same seed, log and threads give the same models.")
+    threads: int = Field(0, ge=0, description="0 takes one for a small log, and else all there are.")
+    clock: Clock = Field(description="Where time differences are measured from.")
+    features: Literal["all", "paper"] = Field(description="Which features to use.")
+    without: Annotated[list[Literal[GROUPS]], CommaSeparated] = Field(  # type: ignore[valid-type]
+        [], description="Feature groups to leave out."
+    )
+    validation: Literal["latest", "random"] = Field(
+        description="The clickouts of the latest sessions, or the last clickout of random ones."
+    )
+    validation_sessions: int = Field(50_000, ge=1, description="How many; at most a fifth of all.")
+    early_stopping: int = Field(ge=0, description="Rounds without gain that stop a forest; 0 turns it off.")
+    refit: bool = Field(description="After validating, train again on every click with the rounds found.")
+    monotone: bool = Field(description="Hold the forests to each feature's known direction.")
+    forest_rows: int = Field(ge=0, description="Sample unclicked hotels down to this many rows; 0 keeps all.")
+    rare: int = Field(20, ge=1, description="An id listed fewer times than this shares the rare code.")
+    hotel_codes: int = Field(ge=1, description="The most hotels with a code and an embedding of their own.")
+    lightgbm: ForestSettings
+    xgboost: ForestSettings
+    network: NetworkSettings
+
+    def chosen_features(self) -> list[Feature]:
+        return [
+            feature
+            for feature in FEATURES.values()
+            if (feature.paper or self.features == "all") and feature.group not in self.without
+        ]
+
+
+def _paper(_clicks: int) -> dict[str, Any]:
+    forest = {"rounds": 50_000, "feature_share": 1.0, "row_share": 1.0, "bins": 255}
+    return {
+        "clock": "request",
+        "features": "paper",
+        "validation": "random",
+        "early_stopping": 500,
+        "refit": False,
+        "monotone": False,
+        "forest_rows": 0,
+        "hotel_codes": 1_000_000,
+        # What the paper leaves unsaid is each library's default.
+        "lightgbm": {**forest, "rate": 0.01, "leaves": 302, "leaf_weight": 0.001, "l2": 0.0},
+        "xgboost": {**forest, "rate": 0.02, "leaves": 350, "leaf_weight": 1.0, "l2": 1.0},
+        "network": {
+            "embedding": 128,
+            "embedding_scale": 1.0,
+            "dense": [256, 128],
+            "epochs": 1,
+            "batch": 1024,
+            "rate": 0.001,
+            "anneal": False,
+            "dropout": 0.0,
+            "id_dropout": 0.0,
+        },
+    }
+
+
+def _default(clicks: int) -> dict[str, Any]:
+    size = min(max(math.log(clicks / SMALLEST) / math.log(LARGEST / SMALLEST), 0), 1)
+
+    def between(small: float, large: float) -> float:
+        """Slide geometrically from the value for the smallest log to that for the largest."""
+        return float(f"{small * (large / small) ** size:.3g}")
+
+    forest = {
+        "rounds": round(between(2000, 1000)),
+        "leaves": min(64, round(between(6, 128))),
+        "rate": between(0.03, 0.12),
+        "leaf_weight": between(3, 50),
+        "l2": between(20, 100),
+        "feature_share": between(0.25, 0.4),
+        "row_share": between(0.7, 1.0) if clicks < 50_000 else 1.0,
+        "bins": round(between(32, 127)),
+    }
+    width = 16 * round(between(2, 8))
+    return {
+        "clock": "last-event",
+        "features": "all",
+        "validation": "latest",
+        "early_stopping": round(between(100, 30)),
+        "refit": clicks < 50_000,
+        "monotone": clicks < 200_000,
+        "forest_rows": 8_000_000,
+        "hotel_codes": 100_000,
+        "lightgbm": forest,
+        "xgboost": dict(forest),
+        "network": {
+            "embedding": 8 * round(between(1, 4)),
+            "embedding_scale": 0.02,
+            "dense": [2 * width, width],
+            "epochs": max(1, round(between(8, 0.5))),
+            "batch": round(between(512, 4096)),
+            "rate": 0.003,
+            "anneal": True,
+            "dropout": between(0.2, 0.02) if clicks < 200_000 else 0.0,
+            "id_dropout": between(0.5, 0.03),
+        },
+    }
+
+
+PRESETS = {"default": _default, "paper": _paper}
+
+
+def declared(section: type[Section] = Settings, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The name that `--set` knows each setting by, and its help."""
+    for name, field in section.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            yield from declared(field.annotation, f"{name}.")
+        else:
+            yield prefix + name, field.description or ""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A preset and `name=value` changes to it. They become settings once the log's size is known."""
+
+    preset: str = "default"
+    changes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise AhaError(f"There is no preset {self.preset!r}. Choose {' or '.join(PRESETS)}.")
+        self.settings(SMALLEST)  # a typing error should not wait for a large log to be read
+
+    def settings(self, clicks: int) -> Settings:
+        values = PRESETS[self.preset](clicks)
+        names = dict(declared())
+        for change in self.changes:
+            name, equals, value = (part.strip() for part in change.partition("="))
+            if not equals:
+                raise AhaError(f"--set {change}: write it as name=value, such as lightgbm.rounds=2000.")
+            if name not in names:
+                similar = ", ".join(difflib.get_close_matches(name, names) or names)
+                raise AhaError(f"--set {change}: there is no such setting. Did you mean one of: {similar}?")
+            section, _, field = name.rpartition(".")
+            (values[section] if section else values)[field] = value
+        try:
+            settings = Settings.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+            raise AhaError(f"--set {name}={problem['input']}: {problem['msg']}.") from None
+        if not settings.chosen_features():
+            raise AhaError("--set without: that leaves no feature. Keep at least one group.")
+        return settings
