@@ -53,6 +53,6 @@ def evaluate(
         print_figures(title, figures, simulated)
     if figures.get("overlap"):
         console.print(
-            f"The log overlaps what the bundle was trained on ({figures['overlap']:,} of {figures['clicks']:,} "
-            "clicks), so the models' figures are too high. Use a later log, or --folds 5."
+            f"The log overlaps what the bundle was trained on in {figures['overlap']:,} of its "
+            "clicks, so the models' figures are too high. Use a later log, or --folds 5."
         )

@@ -1,5 +1,6 @@
 """Ids and names as stable 64-bit hashes, so that stored state knows nothing of any model."""
 
+import unicodedata
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -19,7 +20,12 @@ def hash_hotel(text: str | None) -> int:
     return NONE if text == "unknown" else hash_id(text)
 
 
+def plain_name(text: str) -> str:
+    """One spelling, whatever the letter case, the kind of spaces or the way that accents are composed."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 @lru_cache(maxsize=1 << 12)
 def hash_name(text: str | None) -> int:
-    """A city, platform, device, filter, sort order or property, whatever its letter case."""
-    return hash_id(text.strip().casefold()) if text else NONE
+    """A city, platform, device, filter, sort order or property."""
+    return hash_id(plain_name(text)) if text else NONE

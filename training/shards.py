@@ -65,7 +65,7 @@ def write_shard(
 
 
 def _chances(reach: float | Array, positions: Array) -> Array:
-    return np.minimum(1, reach / np.sqrt(positions + 1))
+    return np.asarray(np.minimum(1, reach / np.sqrt(positions + 1)))
 
 
 def sampling_reach(examples: Examples, most_rows: int) -> float:

@@ -28,7 +28,7 @@ def require_enough(examples: Examples) -> None:
     if len(choices) < FEWEST_CLICKS or sessions < FEWEST_SESSIONS:
         raise AhaError(
             f"Too few clicks to train on: {len(choices)} on lists of two or more hotels, in {sessions} "
-            f"sessions. Training needs at least {FEWEST_CLICKS} in {FEWEST_SESSIONS} sessions; use a longer log."
+            f"sessions. Training needs {FEWEST_CLICKS} in {FEWEST_SESSIONS} sessions; use a longer log."
         )
 
 

@@ -38,7 +38,7 @@ def train(log: Log, hotels: Hotels, recipe: Recipe, models: Path) -> tuple[Path,
     require_enough(examples)
     with draft_in(models) as draft:
         run = build(log, examples, hotels, recipe, draft)
-        write_report(draft / "report.html", run.manifest, run.validation, run.models, {})
+        write_report(draft / "report.html", run.manifest, run.validation, run.models, log.names)
         write_manifest(draft, run.manifest)
         load_bundle(draft, "cpu")
         bundle = publish(draft, models)

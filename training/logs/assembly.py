@@ -28,7 +28,7 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
     # Many small arrays would leave holes in the heap when joined; one buffer grows in place.
     buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
     dtypes = {}
-    texts, simulated = [], False
+    texts, names, simulated = [], {}, False
     hash_once = functools.cache(hash_hotel.__wrapped__)  # its own cache is sized for serving
     for rows in read_rows(paths, LOG, dropped, beside=HOTELS):
         chunk = clean(rows, hash_once, keep_text)
@@ -36,6 +36,7 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
             buffers[name] += array.tobytes()
             dtypes[name] = array.dtype
         texts.append(chunk.text)
+        names.update(chunk.names)
         simulated |= chunk.simulated
     hash_once.cache_clear()
     pa.default_memory_pool().release_unused()
@@ -64,6 +65,7 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
         filters=join("filters")[filters],
         dropped=+dropped,
         simulated=simulated,
+        names=names,
         text=pa.concat_tables(texts).take(order) if keep_text else None,
     )
 

@@ -50,6 +50,7 @@ SHOWN = np.dtype(
 class Chunk:
     arrays: dict[str, Array]
     simulated: bool
+    names: dict[int, str]
     text: Arrow
 
 
@@ -104,7 +105,9 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
         "filters": filters.map(hash_name)[in_force],
     }
     simulated = pc.starts_with(sessions.values, SIMULATED_PREFIX).true_count > 0
-    return Chunk(arrays, simulated, _text(cells, events["step"], prices).filter(kept) if keep_text else None)
+    spelled = (name for column in ("device", "platform") for name in cells[column].values.to_pylist() if name)
+    text = _text(cells, events["step"], prices).filter(kept) if keep_text else None
+    return Chunk(arrays, simulated, {hash_name(name): name for name in spelled}, text)
 
 
 def _read_list_prices(rows: Rows, shown: Cells) -> Floats:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ranker.errors import AhaError
-from ranker.ids import NONE, hash_hotel
+from ranker.ids import NONE, hash_hotel, plain_name
 from training.logs.cells import read_ids, read_text
 from training.logs.files import read_rows
 from training.logs.layouts import HOTELS, LOG
@@ -30,7 +30,7 @@ def read_hotels(path: Path) -> Hotels:
         hotels.append(hashes[known])
         counts.append(listed.count(wanted)[known])
         properties.append(
-            listed.take(wanted).map(lambda name: numbers.setdefault(name.casefold(), len(numbers)), np.int32)
+            listed.take(wanted).map(lambda name: numbers.setdefault(plain_name(name), len(numbers)), np.int32)
         )
     if not sum(map(len, hotels)):
         raise AhaError(f"The hotel file is empty: no hotel in {path}. Check the path.")

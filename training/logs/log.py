@@ -1,7 +1,7 @@
 """A click log and a hotel file once they are read."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class Log:
     filters: Ints
     dropped: Counter[str]  # rows by reason
     simulated: bool
+    names: dict[int, str] = field(default_factory=dict)  # of the devices and platforms, by hash
     text: Any = None  # on request, a pyarrow table of the cleaned rows, one per event
 
 
@@ -48,4 +49,4 @@ class Hotels:
     ids: Ints  # unique and sorted
     starts: Ints
     properties: Array  # int32
-    names: list[str]  # stripped, case-folded and sorted
+    names: list[str]  # sorted, as `plain_name` spells them

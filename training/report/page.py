@@ -17,7 +17,7 @@ from training.models.job import Trained
 from training.report.plots import importance_plot, learning_curves, mrr_plot
 
 STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.5rem } img { max-width: 100% } div { overflow-x: auto }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #dde2e8 }
@@ -43,8 +43,8 @@ def write_report(
         f'<meta name="viewport" content="width=device-width"><style>{STYLE}</style><h1>Training report</h1>',
         f'<p class="warning">{SIMULATED}</p>' if manifest.simulated else "",
         f"<p>The log has {data['events']:,} events and {data['clicks']:,} usable clicks. The figures are for "
-        f"{figures['clicks']:,} validation clicks by {figures['users']:,} users. They also stopped the forests, "
-        "which flatters those a little. Brackets are 95% bootstrap intervals over users.",
+        f"{figures['clicks']:,} validation clicks by {figures['users']:,} users. They also stopped the "
+        "forests, which flatters those a little. Brackets are 95% bootstrap intervals over users.",
         "The bundle's models were then trained again, on every click." if manifest.settings["refit"] else "",
         "</p><h2>Ranking quality</h2><p><i>At the click</i> uses every earlier event. <i>Before browsing</i> "
         "leaves out the trailing interactions with listed hotels, as when a list is first shown.</p>",
