@@ -2,16 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
+from aha.options import Models
 from ranker import registry
 from ranker.errors import AhaError, BundleError
 
 models_cli = typer.Typer(help="Choose the live bundle.", no_args_is_help=True)
-
-Models = Annotated[Path, typer.Option(envvar="AHA_MODELS", help="The folder of bundles.")]
 
 
 @models_cli.command("list")

@@ -77,14 +77,8 @@ class LiveBundle:
 
     def _stamp(self, version: str) -> Stamp:
         """Differs once the bundle has been promoted again or any of its files has changed."""
-        return [_state(path) for path in (self._models / registry.CURRENT, *_files(self._models / version))]
-
-
-def _files(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except (OSError, ValueError):  # loading it will say why
-        return []
+        files = (self._models / version).rglob("*") if version in registry.versions(self._models) else []
+        return [_state(path) for path in (self._models / registry.CURRENT, *sorted(files))]
 
 
 def _state(path: Path) -> tuple[str, int, int]:

@@ -35,15 +35,18 @@ def test_a_promotion_frees_the_old_bundle_without_waiting_for_a_collection(shelf
 
 def test_a_broken_bundle_is_refused_once_and_taken_when_mended(shelf, capfd):
     live = start(shelf)
-    registry.set_current(shelf, "broken")
+    table = next((shelf / "b" / "tables").iterdir())
+    whole = table.read_bytes()
+    table.write_bytes(whole[:-1])
+    registry.set_current(shelf, "b")
     for _ in range(3):
         live.refresh()
     [cause] = refusals(capfd)
-    assert "lightgbm.txt" in cause
+    assert table.name in cause
     assert live.bundle.version == "a"
-    shutil.copy(shelf / "a" / "lightgbm.txt", shelf / "broken")
+    table.write_bytes(whole)
     live.refresh()
-    assert live.bundle.version == "broken"
+    assert live.bundle.version == "b"
 
 
 @pytest.mark.parametrize("written", [b"missing", b"../models/b", b"\xff\0", b"x" * 5000])
