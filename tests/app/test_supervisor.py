@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import httpx
 import pytest
@@ -79,6 +80,15 @@ def test_the_only_worker_is_replaced_and_sigterm_finishes_the_request_in_flight(
             assert answer.read().strip().startswith(b"HTTP/1.1 200")
         assert service.process.wait(60) == 0
         assert [json.loads(line)["message"] for line in service.log.splitlines()][-1] == "stopped"
+
+
+def test_while_draining_it_serves_and_asks_callers_to_reconnect(models):
+    with running_service(models, {"AHA_DRAIN_SECONDS": 600}) as service:
+        service.process.terminate()
+        rank = partial(httpx.post, f"{service.url}/rank", json=LIST, timeout=60)
+        wait_for(lambda: rank().headers.get("connection") == "close")
+        assert rank().status_code == 200
+        os.kill(service.workers[0], signal.SIGKILL)  # rather than wait ten minutes
 
 
 def test_workers_do_not_outlive_their_supervisor(models):
