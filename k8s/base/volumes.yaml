@@ -1,0 +1,20 @@
+# Pods on several nodes mount these, so the storage class has to offer ReadWriteMany.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: aha-models
+spec:
+  accessModes: [ReadWriteMany]
+  resources:
+    requests:
+      storage: 50Gi # training keeps its feature shards here while it runs
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: aha-logs
+spec:
+  accessModes: [ReadWriteMany]
+  resources:
+    requests:
+      storage: 20Gi

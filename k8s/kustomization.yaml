@@ -1,0 +1,5 @@
+# kubectl apply -k k8s. See docs/deploying.md for the Secret and the first bundle.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - base

@@ -1,0 +1,8 @@
+# Serves the network on one NVIDIA GPU per replica.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+components:
+  - ../../components/gpu
+  - ../../components/images

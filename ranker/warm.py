@@ -1,0 +1,69 @@
+"""Fill the compiled-code cache without a bundle: `python -m ranker.warm`.
+
+An image runs this when it is built, because its root may be read-only when it serves. Code is compiled
+for the types of its arguments, so the arrays here have a bundle's types and next to no content.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from ranker.blend import WEIGHTS, blend
+from ranker.encoding import KNOTS, Encoding, encode
+from ranker.events import identify
+from ranker.features import FEATURES, columns_of, compute
+from ranker.forest import Forest
+from ranker.lists import one_list
+from ranker.tables import HOTEL, PROPERTY_WORDS, TALLY, Tables
+
+ONE_SPLIT = """tree
+num_class=1
+max_feature_idx=0
+objective=binary sigmoid:1
+
+Tree=0
+num_leaves=2
+num_cat=0
+split_feature=0
+threshold=0.5
+decision_type=2
+left_child=-1
+right_child=-2
+leaf_value=-1 1
+
+end of trees
+"""
+
+
+def warm() -> None:
+    """Compile everything that loading a bundle, ranking and recording will call."""
+    integers, knots = np.zeros(0, np.int64), np.zeros((0, KNOTS), np.float32)
+    lists = one_list([], [])
+    identify(lists.events, np.zeros(0, np.bool_))
+    features = compute(lists, _empty_tables(), columns_of(FEATURES), "last-event")
+    encode(features, Encoding(integers, knots, knots, integers, integers, integers))
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "lightgbm.txt")
+        model.write_text(ONE_SPLIT)
+        margins = Forest.from_lightgbm(model).margins(np.zeros((1, 1), np.float32))
+    blend(margins.astype(np.float32), margins, margins, tuple(WEIGHTS.values()))
+
+
+def _empty_tables() -> Tables:
+    tallies, floats = np.zeros(1, TALLY), np.zeros(1, np.float32)
+    return Tables._make(np.zeros(0, np.int64) for _ in Tables._fields)._replace(
+        hotels=np.zeros(1, HOTEL),
+        properties=np.zeros((1, PROPERTY_WORDS), np.int64),
+        overall=tallies,
+        hotel_tallies=tallies,
+        city_tallies=tallies,
+        position_tallies=tallies,
+        price_rank_tallies=tallies,
+        touches=floats,
+        pair_clicks=floats,
+    )
+
+
+if __name__ == "__main__":
+    warm()
