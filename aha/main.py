@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from aha.demo import demo
 from aha.evaluate import evaluate
 from aha.models import models_cli
 from aha.predict import predict
@@ -22,6 +23,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
 )
+cli.command()(demo)
 cli.command()(simulate)
 cli.command()(train)
 cli.command()(evaluate)

@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, Field, GetPydanticSchema, PlainValidator, 
 from pydantic_core import CoreSchema, PydanticCustomError
 from pydantic_core import core_schema as core
 
-from app.limits import MAX_FILTERS, MAX_HOURS_AHEAD, MAX_ID_LENGTH, MAX_PRICE, MAX_STEP, MAX_TEXT_LENGTH
-from ranker.events import ACTIONS, MAX_HOTELS, Action
+from app.limits import MAX_FILTERS, MAX_HOURS_AHEAD, MAX_ID_LENGTH, MAX_STEP, MAX_TEXT_LENGTH
+from ranker.events import ACTIONS, MAX_HOTELS, MAX_PRICE, Action
 from ranker.timestamps import to_milliseconds
 
 

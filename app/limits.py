@@ -7,7 +7,6 @@ MAX_BATCH = 1_000  # events in one request
 MAX_FILTERS = 200
 MAX_ID_LENGTH = 256
 MAX_TEXT_LENGTH = 512
-MAX_PRICE = 10**12  # leaves room for sums and squares in float32
 MAX_STEP = 2**31 - 1
 MAX_HOURS_AHEAD = 24  # a later event would stay its session's latest, whatever came after
 

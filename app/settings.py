@@ -47,6 +47,10 @@ class Settings(BaseSettings):
         description="Host names of your own that the service answers to without keys, separated by commas.",
     )
 
+    demo: Path | None = Field(
+        None, description="The catalogue that `aha demo` writes. Turns on the demo page."
+    )
+
     max_in_flight: int = Field(
         256, ge=1, description="Requests that a worker holds for each route. It answers 503 to more."
     )

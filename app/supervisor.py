@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import time
+from collections.abc import Callable
 from logging import ERROR, INFO, WARNING
 from multiprocessing.connection import Connection, wait
 from types import FrameType
@@ -27,12 +28,12 @@ RETRY_SECONDS = 1  # before replacing a worker that could not start
 _spawn = multiprocessing.get_context("spawn")
 
 
-def serve(settings: Settings) -> None:
-    """Serve until SIGTERM or SIGINT."""
+def serve(settings: Settings, on_serving: Callable[[str], None] = lambda _url: None) -> None:
+    """Serve until SIGTERM or SIGINT. `on_serving` is given the URL once every worker answers."""
     configure_logs("info")  # these few lines say where we listen, so they are always written
     with _listen(settings) as listener:
         registry.current_bundle(settings.models)
-        Supervisor(settings, listener).run()
+        Supervisor(settings, listener, on_serving).run()
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -92,8 +93,10 @@ class Worker:
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, listener: socket.socket) -> None:
-        self._settings, self._listener = settings, listener
+    def __init__(
+        self, settings: Settings, listener: socket.socket, on_serving: Callable[[str], None]
+    ) -> None:
+        self._settings, self._listener, self._on_serving = settings, listener, on_serving
         self._board = Board(settings.workers or cpu_count())
         self._workers: list[Worker] = []
         self._serving = self._stopping = False
@@ -149,6 +152,7 @@ class Supervisor:
             pids = [other.process.pid for other in self._workers]
             store = "redis" if self._settings.redis_url else "sqlite"
             log(INFO, "serving", url=url, model=model, store=store, workers=pids)
+            self._on_serving(url)
 
     def _replace(self, worker: Worker, cause: str) -> None:
         last_served = self._board.version(worker.slot) or worker.last_served

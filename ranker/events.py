@@ -10,6 +10,7 @@ from ranker.jit import compiled
 
 MAX_EVENTS = 500  # the latest events of a session
 MAX_CLICKS = 50  # the latest clickouts of a user
+MAX_PRICE = 10**12  # leaves room for sums and squares in float32
 MAX_HOTELS = 1_000  # in one list
 SESSION_LIFETIME_MS = 24 * 3_600_000  # after its last event
 USER_LIFETIME_MS = 30 * 24 * 3_600_000

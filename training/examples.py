@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ranker.arrays import Ints, Records, offsets, spans
+from ranker.arrays import Floats, Ints, Records, offsets, spans
 from ranker.events import CLICK, EVENT, Action
 from ranker.ids import NONE
 from ranker.lists import CONTEXT, Lists
@@ -19,12 +19,14 @@ class Examples:
     clickouts: Ints  # indices into `Log.clickouts`
     labels: Ints  # the position clicked, or UNLISTED where it is hidden
     owners: Ints  # the session's user, or else the session: what folds and intervals keep together
+    weights: Floats  # how much each click counts, in training and in figures
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, which: slice | Ints) -> "Examples":
-        return Examples(self.lists.take(which), self.clickouts[which], self.labels[which], self.owners[which])
+        columns = self.clickouts, self.labels, self.owners, self.weights
+        return Examples(self.lists.take(which), *(column[which] for column in columns))
 
     def batches(self, size: int) -> list["Examples"]:
         return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
@@ -81,6 +83,7 @@ def examples_of(log: Log) -> Examples:
         np.arange(len(at)),
         log.events["position"][at].astype(np.int64),
         np.where(users == nobody, contexts["session"], users),
+        np.ones(len(at), np.float32),
     )
 
 

@@ -66,6 +66,12 @@ class Settings(Section):
     monotone: bool = Field(description="Hold the forests to each feature's known direction.")
     forest_rows: int = Field(ge=0, description="Sample unclicked hotels down to this many rows; 0 keeps all.")
     rare: int = Field(20, ge=1, description="An id listed fewer times than this shares the rare code.")
+    position_bias: float = Field(
+        0.7,
+        ge=0,
+        description="In a journal, a hotel served at rank r is seen with chance r to the minus this.",
+    )
+    weight_clip: float = Field(5, ge=1, description="The most that one over that chance may weigh a click.")
     hotel_codes: int = Field(ge=1, description="The most hotels with a code and an embedding of their own.")
     lightgbm: ForestSettings
     xgboost: ForestSettings
@@ -116,11 +122,11 @@ def _default(clicks: int) -> dict[str, Any]:
 
     forest = {
         "rounds": round(between(2000, 1000)),
-        "leaves": min(64, round(between(6, 128))),
+        "leaves": min(64, round(between(8, 128))),
         "rate": between(0.03, 0.12),
-        "leaf_weight": between(3, 50),
-        "l2": between(20, 100),
-        "feature_share": between(0.25, 0.4),
+        "leaf_weight": between(1.5, 50),
+        "l2": between(10, 100),
+        "feature_share": 0.4,
         "row_share": between(0.7, 1.0) if clicks < 50_000 else 1.0,
         "bins": round(between(32, 127)),
     }

@@ -35,6 +35,10 @@ class Shard:
     def labels(self) -> Floats:
         return self._load("labels")
 
+    def weights(self) -> Floats:
+        """Per list."""
+        return self._load("list_weights")
+
     def sample(self) -> tuple[Ints, Floats]:
         """The rows that the forests train on, and their weights."""
         weights = self._load("weights")
@@ -57,9 +61,11 @@ def write_shard(
     labels[starts + np.concatenate([examples.labels for examples, _ in parts])] = 1
     positions = np.arange(len(labels)) - np.repeat(starts, features.lengths)
     chances = np.where(labels, 1, _chances(reach, positions))
-    weights = ((rng.random(len(labels)) < chances) / chances).astype(np.float32)
+    list_weights = np.concatenate([examples.weights for examples, _ in parts])
+    weights = list_weights.repeat(features.lengths) * (rng.random(len(labels)) < chances) / chances
+    arrays = {"labels": labels, "weights": weights.astype(np.float32), "list_weights": list_weights}
     folder.mkdir(parents=True)
-    for name, array in {**features._asdict(), "labels": labels, "weights": weights}.items():
+    for name, array in {**features._asdict(), **arrays}.items():
         np.save(folder / f"{name}.npy", array)
     return Shard(folder)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ranker.arrays import Array, Bools, Floats, Ints, offsets
-from ranker.events import ACTIONS, EVENT, MAX_HOTELS, NO_STEP, UNLISTED, Action, identify
+from ranker.events import ACTIONS, EVENT, MAX_HOTELS, MAX_PRICE, NO_STEP, UNLISTED, Action, identify
 from ranker.ids import NONE, hash_id, hash_name
 from training.logs.cells import (
     NO_TIMESTAMP,
@@ -22,7 +22,6 @@ from training.logs.cells import (
 from training.logs.log import SIMULATED_PREFIX
 from training.logs.rows import Arrow, Fault, Rows
 
-MAX_PRICE = 10**12  # as in the service; any more is as good as infinite
 
 # A log may well hold actions of the site's own, so many of them prove nothing.
 UNKNOWN_ACTION = Fault("unknown action", f"The actions are: {', '.join(ACTIONS)}.", stray_share=0.5)

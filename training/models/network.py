@@ -2,14 +2,14 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from ranker.arrays import Floats
+from ranker.arrays import Array, Floats
 from ranker.bundle import ENCODING, NETWORK, save_arrays
 from ranker.encoding import FIRST_HOTEL, Encoding, Inputs, encode
 from ranker.errors import AhaError
@@ -58,9 +58,10 @@ def train_network(job: Job) -> Trained:
     steps = own.epochs * sum(_batch_count(shard.features(), own) for shard in job.training)
     curve = []
     with stage(f"Network, on {device}", steps) as advance:
-        for step, (inputs, labels) in enumerate(_batches(job, encoding), 1):
+        for step, (inputs, *targets) in enumerate(_batches(job, encoding), 1):
             network.train()
-            cross_entropy(network(*_tensors(inputs, device)), torch.from_numpy(labels).to(device)).backward()
+            labels, weights = _tensors(targets, device)
+            cross_entropy(network(*_tensors(inputs, device)), labels, weights).backward()
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = own.rate * (1 - own.anneal * (step - 1) / steps)
                 optimiser.step()
@@ -80,7 +81,7 @@ def train_network(job: Job) -> Trained:
     return Trained(margins, steps, curve)
 
 
-def _tensors(inputs: Inputs, device: str | torch.device) -> list[Tensor]:
+def _tensors(inputs: Iterable[Array], device: str | torch.device) -> list[Tensor]:
     return [torch.from_numpy(array).to(device) for array in inputs]
 
 
@@ -89,13 +90,14 @@ def _batch_count(features: Features, settings: NetworkSettings) -> int:
     return max(1, min(round(len(features.matrix) / settings.batch), len(features.lengths) // 2))
 
 
-def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Floats]]:
+def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Floats, Floats]]:
     """Whole lists in random order. Some ids are shown as unseen, which trains the row that those share."""
     own, rng = job.settings.network, np.random.default_rng(job.settings.seed)
     ids = [column for column, feature in enumerate(job.settings.chosen_features()) if feature.name in IDS]
     for _ in range(own.epochs):
         for index in rng.permutation(len(job.training)):
-            features, labels = job.training[index].features(), job.training[index].labels()
+            shard = job.training[index]
+            features, labels, weights = shard.features(), shard.labels(), shard.weights()
             for which in np.array_split(rng.permutation(len(features.lengths)), _batch_count(features, own)):
                 batch, rows = take_lists(features, which)
                 for column in ids:
@@ -103,4 +105,4 @@ def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Floats]]:
                         np.repeat(rng.random(len(which)) < own.id_dropout, batch.lengths), column
                     ] = RARE
                 batch.history[rng.random(len(which)) < own.id_dropout, :, 0] = RARE
-                yield encode(batch, encoding), labels[rows]
+                yield encode(batch, encoding), labels[rows], weights[which].repeat(batch.lengths)
