@@ -32,19 +32,24 @@ class Run:
 
 def train(log: Log, hotels: Hotels, recipe: Recipe, models: Path) -> tuple[Path, Manifest]:
     """Write a bundle into the models folder. The first one there becomes current."""
-    from training.report import write_report  # matplotlib is slow to import, and folds need no report
-
     examples = examples_of(log).labelled()
     require_enough(examples)
     with draft_in(models) as draft:
         run = build(log, examples, hotels, recipe, draft)
-        write_report(draft / "report.html", run.manifest, run.validation, run.models, log.names)
-        write_manifest(draft, run.manifest)
-        load_bundle(draft, "cpu")
+        seal(log, run, draft)
         bundle = publish(draft, models)
     if current_version(models) is None:
         set_current(models, bundle.name)
     return bundle, run.manifest
+
+
+def seal(log: Log, run: Run, draft: Path) -> None:
+    """Add the report and the manifest, and prove that the bundle loads."""
+    from training.report import write_report  # matplotlib is slow to import, and folds need no report
+
+    write_report(draft / "report.html", run.manifest, run.validation, run.models, log.names)
+    write_manifest(draft, run.manifest)
+    load_bundle(draft, "cpu")
 
 
 def build(log: Log, examples: Examples, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
@@ -58,7 +63,7 @@ def build(log: Log, examples: Examples, hotels: Hotels, recipe: Recipe, draft: P
         features=[feature.name for feature in settings.chosen_features()],
         clock=settings.clock,
         blend=WEIGHTS,
-        settings={"preset": recipe.preset, **settings.model_dump()},
+        settings={"preset": recipe.preset, "changes": list(recipe.changes), **settings.model_dump()},
         data={
             "fingerprint": _fingerprint(log, hotels),
             "events": len(log.events),
