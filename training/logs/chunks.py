@@ -22,7 +22,6 @@ from training.logs.cells import (
 from training.logs.log import SIMULATED_PREFIX
 from training.logs.rows import Arrow, Fault, Rows
 
-
 # A log may well hold actions of the site's own, so many of them prove nothing.
 UNKNOWN_ACTION = Fault("unknown action", f"The actions are: {', '.join(ACTIONS)}.", stray_share=0.5)
 NO_SESSION = Fault("no session id", "Give every row a session_id.")
