@@ -1,0 +1,90 @@
+"""Why each hotel got its score: the forests' exact TreeSHAP values, from the libraries that trained them."""
+
+import math
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ranker.arrays import Doubles, Floats
+from ranker.blend import MODELS, Scores
+from ranker.bundle import LIGHTGBM, XGBOOST, Bundle
+from ranker.features import FEATURES, compute
+from ranker.lists import Lists
+
+LARGEST = 8  # features named for each hotel
+
+# A row per hotel: each feature's contribution in log-odds, and last the forest's mean margin.
+Shapley = Callable[[Floats], Doubles]
+
+
+class Explainer:
+    """Cheap to make: the libraries load on first use. Threads may share one, and take turns in it."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        self._features = [FEATURES[name] for name in bundle.manifest.features]
+        self._forests: tuple[Shapley, Shapley] | None = None
+        self._turn = threading.Lock()
+
+    def explain(self, lists: Lists, scores: Scores) -> list[dict[str, Any]]:
+        """One explanation per hotel, in the order given.
+
+        `base`, the features' `contribution` and `others` add up to the two forests' margins, weighted as
+        in the blend. The network has a score here, but no share in the contributions.
+        """
+        bundle = self._bundle
+        matrix = compute(lists, bundle.tables, bundle.columns, bundle.manifest.clock).matrix
+        if not len(matrix):
+            return []
+        with self._turn:
+            if self._forests is None:
+                self._forests = _lightgbm(bundle.folder / LIGHTGBM), _xgboost(bundle.folder / XGBOOST)
+            lightgbm, xgboost = (forest(matrix) for forest in self._forests)
+        weights = bundle.manifest.blend["lightgbm"], bundle.manifest.blend["xgboost"]
+        mean = np.average([lightgbm, xgboost], axis=0, weights=weights)
+        return [
+            {
+                "scores": {model: float(getattr(scores, model)[row]) for model in MODELS},
+                **self._account(matrix[row], mean[row], lightgbm[row], xgboost[row]),
+            }
+            for row in range(len(matrix))
+        ]
+
+    def _account(self, values: Floats, mean: Doubles, lightgbm: Doubles, xgboost: Doubles) -> dict[str, Any]:
+        by_size = (-np.abs(mean[:-1])).argsort(kind="stable")
+        features = [
+            {
+                "name": self._features[column].name,
+                "meaning": self._features[column].meaning,
+                "value": float(values[column]) if math.isfinite(values[column]) else None,
+                "contribution": float(mean[column]),
+                "lightgbm": float(lightgbm[column]),
+                "xgboost": float(xgboost[column]),
+            }
+            for column in by_size[:LARGEST].tolist()
+            if mean[column]
+        ]
+        return {"base": float(mean[-1]), "features": features, "others": float(mean[by_size[LARGEST:]].sum())}
+
+
+def _lightgbm(path: Path) -> Shapley:
+    import lightgbm
+
+    booster = lightgbm.Booster(model_file=path)
+    return lambda matrix: np.asarray(booster.predict(matrix, pred_contrib=True, num_threads=1), np.float64)
+
+
+def _xgboost(path: Path) -> Shapley:
+    import xgboost
+
+    booster = xgboost.Booster({"nthread": 1}, model_file=path)
+    largest = np.finfo(np.float32).max  # it refuses infinities, and these take the same branches
+
+    def shapley(matrix: Floats) -> Doubles:
+        rows = xgboost.DMatrix(matrix.clip(-largest, largest), nthread=1)
+        return np.asarray(booster.predict(rows, pred_contribs=True), np.float64)
+
+    return shapley
