@@ -1,16 +1,19 @@
-"""The models folder: its bundles, and the files that say which one is live and which were before."""
+"""The models folder: its bundles, and the files that say which is live, which is on trial and which were before."""
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 from ranker.errors import BundleError
 
 MANIFEST = "manifest.json"
 CURRENT = "current"
+CANDIDATE = "candidate"
 HISTORY = "history.json"
 HISTORY_FORMAT = 1
 MAX_HISTORY = 100
+PRUNED = ".pruned"
 
 
 def versions(models: Path) -> list[str]:
@@ -35,8 +38,17 @@ def bundle_path(models: Path, version: str) -> Path:
 
 
 def current_version(models: Path) -> str | None:
+    return named_version(models, CURRENT)
+
+
+def candidate_version(models: Path) -> str | None:
+    return named_version(models, CANDIDATE)
+
+
+def named_version(models: Path, pointer: str) -> str | None:
+    """What the file CURRENT or CANDIDATE says."""
     try:
-        return (models / CURRENT).read_text(encoding="utf-8-sig", errors="replace").strip() or None
+        return (models / pointer).read_text(encoding="utf-8-sig", errors="replace").strip() or None
     except FileNotFoundError:
         return None
 
@@ -70,6 +82,31 @@ def return_to(models: Path, version: str) -> None:
     history = _history(models)
     _write_history(models, history[: len(history) - history[::-1].index(version)])
     _replace(models / CURRENT, version)
+
+
+def set_candidate(models: Path, version: str | None) -> None:
+    """Stage a bundle beside the current one, or with None, none."""
+    if version is None:
+        (models / CANDIDATE).unlink(missing_ok=True)
+    else:
+        _replace(models / CANDIDATE, version)
+
+
+def prune(models: Path, keep: int) -> list[str]:
+    """Delete old bundles, and return their versions.
+
+    The `keep` newest stay. So do the current one, the staged one, and the one that a rollback returns to.
+    """
+    needed = {current_version(models), candidate_version(models), *earlier_versions(models)[:1]}
+    old = [version for version in versions(models)[::-1][keep:] if version not in needed][::-1]
+    for version in old:
+        (models / version).rename(models / f".{version}{PRUNED}")  # so that nobody meets half a bundle
+    for path in models.glob(f".*{PRUNED}"):  # with any that an interrupted call left
+        if path.is_symlink():
+            path.unlink()
+        else:
+            shutil.rmtree(path)
+    return old
 
 
 def _history(models: Path) -> list[str]:
