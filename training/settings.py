@@ -45,7 +45,7 @@ class NetworkSettings(Section):
     rate: float = Field(gt=0, le=1, description="Adam's learning rate.")
     anneal: bool = Field(description="Lower the rate steadily to zero.")
     dropout: float = Field(ge=0, lt=1, description="Dropout on the input and the dense layers.")
-    id_dropout: float = Field(ge=0, lt=1, description="How often an id is shown as unseen.")
+    id_dropout: float = Field(ge=0, le=1, description="How often an id is shown as unseen.")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where it trains.")
 
 
@@ -130,7 +130,7 @@ def _default(clicks: int) -> dict[str, Any]:
         "row_share": between(0.7, 1.0) if clicks < 50_000 else 1.0,
         "bins": round(between(32, 127)),
     }
-    width = 16 * round(between(2, 8))
+    width, epochs = 16 * round(between(2, 8)), max(1, round(between(6, 0.4)))
     return {
         "clock": "last-event",
         "features": "all",
@@ -146,12 +146,12 @@ def _default(clicks: int) -> dict[str, Any]:
             "embedding": 8 * round(between(1, 4)),
             "embedding_scale": 0.02,
             "dense": [2 * width, width],
-            "epochs": max(1, round(between(8, 0.5))),
+            "epochs": epochs,
             "batch": round(between(512, 4096)),
             "rate": 0.003,
             "anneal": True,
             "dropout": between(0.2, 0.02) if clicks < 200_000 else 0.0,
-            "id_dropout": between(0.5, 0.03),
+            "id_dropout": 0.9 if epochs > 1 else between(1, 0.05),  # a second pass learns ids by heart
         },
     }
 
