@@ -9,18 +9,21 @@ from aha.options import Models
 from ranker import registry
 from ranker.errors import AhaError, BundleError
 
-models_cli = typer.Typer(help="Choose the live bundle.", no_args_is_help=True)
+models_cli = typer.Typer(help="Choose the live bundle and the candidate.", no_args_is_help=True)
 
 
 @models_cli.command("list")
 def list_bundles(models: Models = Path("models")) -> None:
-    """List the bundles, oldest first, with a * before the current one."""
+    """List the bundles, oldest first, with a * before the current one and a + before the candidate."""
     registry.check_folder(models)
     versions, current = registry.versions(models), registry.current_version(models)
+    marks = {registry.candidate_version(models): "+", current: "*"}
     for version in versions:
-        print("*" if version == current else " ", version)
+        print(marks.get(version, " "), version)
     if not versions:
-        print(f"{models} has no bundles. Run `aha train`.", file=sys.stderr)
+        print(
+            f"{models} has no bundles, so the rule ranks. Run `aha train` or `aha retrain`.", file=sys.stderr
+        )
     elif current not in versions:
         print("None of these is current. Run `aha models promote VERSION`.", file=sys.stderr)
 
@@ -32,6 +35,27 @@ def promote(version: str, models: Models = Path("models")) -> None:
     _check(models, version)
     registry.set_current(models, version)
     print(f"{version} is now current.")
+    if registry.candidate_version(models) == version:
+        registry.set_candidate(models, None)
+        print("It is no longer the candidate.")
+
+
+@models_cli.command()
+def stage(version: str, models: Models = Path("models")) -> None:
+    """Check a bundle and make it the candidate, which ranks the requests that ask for it."""
+    version = version.rstrip("/")
+    _check(models, version)
+    registry.set_candidate(models, version)
+    print(f'{version} is now the candidate. Send "model": "candidate" to /rank to use it.')
+
+
+@models_cli.command()
+def unstage(models: Models = Path("models")) -> None:
+    """Have no candidate. Requests that ask for one get the current bundle."""
+    registry.check_folder(models)
+    version = registry.candidate_version(models)
+    registry.set_candidate(models, None)
+    print(f"{version} is no longer the candidate." if version else "There was no candidate.")
 
 
 @models_cli.command()

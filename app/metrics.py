@@ -63,44 +63,62 @@ class Durations(Counts):
 
 REQUESTS = Counts("aha_requests_total", "Requests answered.", route=ROUTES, status=STATUSES)
 LATENCY = Durations("aha_request_seconds", "From a request's headers to its answer.", route=ROUTES)
-STAGES = Durations("aha_stage_seconds", "Time in each stage.", stage=("parse", "read", "score", "write"))
+STAGES = Durations(
+    "aha_stage_seconds",
+    "Time in each stage.",
+    stage=("parse", "read", "score", "explain", "journal", "write"),
+)
 DEGRADED = Counts(
     "aha_degraded_total", "Lists ranked without their session.", cause=("unavailable", "unreadable")
 )
 SHED = Counts("aha_shed_total", "Requests refused because the worker was full.")
 EVENTS = Counts("aha_events_total", "Events acknowledged.")
-HOTELS = Counts("aha_hotels_total", "Hotels ranked.")
+LISTS = Counts("aha_lists_total", "Lists ranked.", arm=("current", "candidate", "rule", "given"))
+NO_CANDIDATE = Counts("aha_no_candidate_total", "Lists that asked for the candidate when none was loaded.")
+HOTELS = Counts("aha_hotels_total", "Hotels that a bundle ranked.")
 UNKNOWN_HOTELS = Counts("aha_unknown_hotels_total", "Hotels ranked that training never saw.")
 REFUSED_BUNDLES = Counts("aha_refused_bundles_total", "Bundles refused, once by each worker.")
 RESTARTS = Counts("aha_worker_restarts_total", "Workers that died and were replaced.")
+_KINDS = ("event", "rank", "erasure")
+JOURNAL_LINES = Counts("aha_journal_lines_total", "Lines written to the journal.", kind=_KINDS)
+JOURNAL_BYTES = Counts("aha_journal_bytes_total", "Bytes written to the journal.")
+JOURNAL_FAILURES = Counts(
+    "aha_journal_failures_total", "Lines that were not written, and failed upkeep.", kind=(*_KINDS, "upkeep")
+)
+JOURNAL_EXPIRED = Counts("aha_journal_expired_files_total", "Journal files deleted for their age.")
 
 _WIDTH = FAMILIES[-1].stop
 _NAME_BYTES = 256  # a version is a folder's name
 
 
 class Board:
-    """Every worker's row, and the version that it serves. Made once, and handed to each worker."""
+    """Every worker's row, and the versions that it serves. Made once, and handed to each worker."""
 
     def __init__(self, workers: int) -> None:
         self.rows = [RawArray(ctypes.c_double, _WIDTH) for _ in range(workers)]
         self._versions: list[Any] = [RawArray(ctypes.c_char, _NAME_BYTES) for _ in range(workers)]
+        self._candidates: list[Any] = [RawArray(ctypes.c_char, _NAME_BYTES) for _ in range(workers)]
 
     def version(self, worker: int) -> str:
         return os.fsdecode(self._versions[worker].value)
 
-    def set_version(self, worker: int, version: str) -> None:
-        self._versions[worker].raw = os.fsencode(version)[: _NAME_BYTES - 1].ljust(_NAME_BYTES, b"\0")
+    def set_versions(self, worker: int, current: str, candidate: str) -> None:
+        for names, version in ((self._versions, current), (self._candidates, candidate)):
+            names[worker].raw = os.fsencode(version)[: _NAME_BYTES - 1].ljust(_NAME_BYTES, b"\0")
 
     def collect(self) -> Iterator[Metric]:
         totals = [sum(column) for column in zip(*self.rows, strict=True)]
         for family in FAMILIES:
             yield family.collect(totals)
-        serving = GaugeMetricFamily(
-            "aha_model_workers", "Workers that serve each bundle.", labels=["version"]
-        )
-        for version, workers in Counter(filter(None, map(self.version, range(len(self.rows))))).items():
-            serving.add_metric([version], workers)
-        yield serving
+        yield _workers("aha_model_workers", "Workers that serve each bundle, or the rule.", self._versions)
+        yield _workers("aha_candidate_workers", "Workers that have each candidate loaded.", self._candidates)
+
+
+def _workers(name: str, meaning: str, versions: Sequence[Any]) -> Metric:
+    family = GaugeMetricFamily(name, meaning, labels=["version"])
+    for version, workers in Counter(filter(None, (shared.value for shared in versions))).items():
+        family.add_metric([os.fsdecode(version)], workers)
+    return family
 
 
 class Metrics:
@@ -118,5 +136,5 @@ class Metrics:
         self._row[at] += seconds
         self._row[at + 1 + bisect_left(BOUNDS, seconds)] += 1
 
-    def serving(self, version: str) -> None:
-        self.board.set_version(self._worker, version)
+    def serving(self, current: str, candidate: str) -> None:
+        self.board.set_versions(self._worker, current, candidate)

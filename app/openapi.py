@@ -16,7 +16,7 @@ _REFUSALS = {
     413: "The body is too large.",
     422: "A field is at fault. Nothing was changed.",
     500: "A fault in the service.",
-    503: "The worker is full, or the store did not confirm a change. Send it again after `Retry-After`.",
+    503: "The worker is full, or the store or journal did not take a change. Retry after `Retry-After`.",
 }
 
 _PHOTO = {"session_id": "s1", "action_type": "interaction item image", "reference": "103", "event_id": "e1"}
@@ -54,7 +54,7 @@ def events(body: Annotated[Event | Batch, _examples(one=_PHOTO, several=[_PHOTO,
 
 @_hot.post("/rank", response_model=Ranking, **guarded(408, 413, 422))
 def rank(body: Annotated[RankRequest, _examples(least=_LIST, with_context={**_LIST, **_PLACE})]) -> None:
-    """Put hotels in the order this visitor is likeliest to click. It changes nothing."""
+    """Put hotels in the order this visitor is likeliest to click. It changes no session."""
 
 
 def describe(app: FastAPI) -> Json:

@@ -9,13 +9,14 @@ import numpy as np
 
 from app.schemas import Event
 from app.stores.base import Write
+from ranker.arrays import Records
 from ranker.events import EVENT, NO_STEP, UNLISTED, Action, hash_reference, identify
 from ranker.ids import NONE, hash_id
 
 
-def to_writes(events: Sequence[Event]) -> list[Write]:
+def to_writes(events: Sequence[Event], records: Records | None = None) -> list[Write]:
     """One write for each session, and another wherever its user changes, so that arrival order is kept."""
-    packed = _pack(events)
+    packed = (to_records(events) if records is None else records).tobytes()
     runs: list[tuple[str, str | None, list[bytes]]] = []
     latest: dict[str, int] = {}
     for i, event in enumerate(events):
@@ -27,7 +28,8 @@ def to_writes(events: Sequence[Event]) -> list[Write]:
     return [Write(hash_id(session), hash_id(user), b"".join(parts)) for session, user, parts in runs]
 
 
-def _pack(events: Sequence[Event]) -> bytes:
+def to_records(events: Sequence[Event]) -> Records:
+    """An EVENT record for each, with a timestamp and an identity even where the sender gave none."""
     now = time.time_ns() // 1_000_000
     records = np.array([_fields(event, now) for event in events], EVENT)
     identify(records, np.array([event.timestamp is not None for event in events], np.bool_))
@@ -35,7 +37,7 @@ def _pack(events: Sequence[Event]) -> bytes:
     for i, identity in enumerate(identities.tolist()):
         if identity == NONE:  # separate from every other event, yet the same one when the store retries
             identities[i] = random.getrandbits(63) | 1
-    return records.tobytes()
+    return records
 
 
 def _fields(event: Event, now: int) -> tuple[int, int, int, int, float, int, int]:

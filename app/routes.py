@@ -1,5 +1,6 @@
 """The routes that are not in a hurry. The gateway answers `/rank` and `/events` itself."""
 
+import pathlib
 from typing import Annotated
 from urllib.parse import unquote_to_bytes
 
@@ -12,11 +13,12 @@ from starlette.types import ASGIApp
 
 from app.errors import RefusalError, invalid
 from app.fields import Id
-from app.live import LiveBundle
+from app.live import LiveBundles, Loaded
 from app.metrics import Board
 from app.openapi import describe, guarded
-from app.schemas import Json, Model, Status
+from app.schemas import Json, LiveModel, Status
 from app.service import Service
+from ranker.registry import RULE
 
 
 class _AnyText(PathConvertor):
@@ -49,7 +51,14 @@ class _Routes(FastAPI):
         return outermost.app
 
 
-def create_routes(service: Service, live: LiveBundle, board: Board) -> FastAPI:
+def _describe(loaded: Loaded | None) -> Json:
+    if loaded is None:
+        return {"version": RULE, "device": "cpu", "simulated": False}
+    manifest = loaded.bundle.manifest.model_dump(mode="json", exclude={"checksums"})
+    return {**manifest, "version": loaded.bundle.version, "device": loaded.bundle.device}
+
+
+def create_routes(service: Service, live: LiveBundles, board: Board, demo: pathlib.Path | None) -> FastAPI:
     app = _Routes(
         title="aha",
         redoc_url=None,
@@ -63,20 +72,19 @@ def create_routes(service: Service, live: LiveBundle, board: Board) -> FastAPI:
     async def erase_session(request: Request, session_id: _PathId) -> None:
         """Erase a session's events, and its clickouts from its user's history. An unknown one is no error."""
         _check_id(request)
-        await service.erase_session(session_id)
+        await service.erase("session", session_id)
 
     @app.delete("/users/{id:text}", status_code=204, **guarded(404, 422))
     async def erase_user(request: Request, user_id: _PathId) -> None:
         """Erase a user's history and sessions. An unknown one is no error."""
         _check_id(request)
-        await service.erase_user(user_id)
+        await service.erase("user", user_id)
 
-    @app.get("/model", response_model=Model, **guarded())
+    @app.get("/model", response_model=LiveModel, **guarded())
     async def model() -> Json:
-        """The bundle that this worker serves, and the device that its network runs on."""
-        bundle = live.bundle
-        manifest = bundle.manifest.model_dump(mode="json", exclude={"checksums"})
-        return {**manifest, "version": bundle.version, "device": bundle.device}
+        """The bundle that this worker serves, or the rule if there is none, and its candidate."""
+        candidate = live.candidate
+        return {**_describe(live.current), "candidate": candidate and _describe(candidate)}
 
     as_text = guarded()
     as_text["responses"][200] = {"content": {"text/plain": {"schema": {"type": "string"}}}}
@@ -93,8 +101,13 @@ def create_routes(service: Service, live: LiveBundle, board: Board) -> FastAPI:
 
     @app.get("/readyz")
     async def readyz() -> Status:
-        """A worker with a warm bundle is serving, whatever the state of the store. Needs no key."""
+        """A warm worker is serving, whatever the state of the store and the journal. Needs no key."""
         return Status()
+
+    if demo:
+        from app.demo import add_demo
+
+        add_demo(app, demo)
 
     description = describe(app)
     app.openapi = lambda: description  # type: ignore[method-assign]

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationInfo, field_validator
 
 from app.fields import ActionName, Filters, Id, Impressions, Milliseconds, OptionalId, Prices, Step, Text
-from app.limits import MAX_BATCH
+from app.limits import MAX_BATCH, MAX_EXPLAINED_HOTELS
+
+Arm = Literal["current", "candidate", "rule", "given"]
 
 
 class Visit(BaseModel):
@@ -55,10 +57,24 @@ class RankRequest(Visit):
 
     impressions: Impressions = Field(description="Hotel ids, in the order now on screen.")
     prices: Prices = Field(description="One for each impression, in the training log's currency, or null.")
-    explain: Literal[False] | None = False
-    model: Literal["current"] | None = "current"
+    explain: bool | None = Field(
+        False,
+        description=f"Add the reasons for each score. Slow, and for up to {MAX_EXPLAINED_HOTELS} hotels.",
+    )
+    model: Arm | None = Field(
+        "current",
+        description="The live bundle, the staged one (or the live one, if none is loaded), "
+        "the last-touched rule, or the order given.",
+    )
 
     _match = field_validator("prices")(_one_price_each)
+
+    @field_validator("explain")
+    @classmethod
+    def _few_enough(cls, explain: bool | None, info: ValidationInfo) -> bool | None:
+        if explain and len(info.data.get("impressions", ())) > MAX_EXPLAINED_HOTELS:
+            raise ValueError(f"at most {MAX_EXPLAINED_HOTELS} hotels can be explained; send a shorter list")
+        return explain
 
 
 Batch = Annotated[list[Event], Field(max_length=MAX_BATCH, fail_fast=True)]
@@ -79,25 +95,64 @@ class Accepted(BaseModel):
 
 
 class Item(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     item_id: str
-    score: float = Field(description="The blend's estimate that this hotel is the one clicked.")
+    score: float = Field(
+        description="A bundle's estimate that this hotel is the one clicked. "
+        "The rule gives 1 to the hotel touched last; otherwise it is 0."
+    )
+
+
+class ModelScores(BaseModel):
+    network: float
+    lightgbm: float
+    xgboost: float
+
+
+class Reason(BaseModel):
+    """A feature that moved a hotel. A bundle's contributions are exact TreeSHAP values, in log-odds."""
+
+    name: str
+    meaning: str
+    value: float | None = Field(description="Null if it is missing.")
+    contribution: float = Field(description="The mean of the two forests', weighted as in the blend.")
+    lightgbm: float | None = Field(description="Null for the rule.")
+    xgboost: float | None = Field(description="Null for the rule.")
+
+
+class ExplainedItem(Item):
+    """`base`, the contributions and `others` add up to the forests' weighted margin, or the rule's score."""
+
+    scores: ModelScores | None = Field(description="Each model's estimate. Null if no bundle ranked.")
+    base: float
+    features: list[Reason] = Field(description="Those that moved it most, largest first.")
+    others: float = Field(description="The sum of the other features' contributions.")
 
 
 class Ranking(BaseModel):
     request_id: str
-    model: str = Field(description="The version of the bundle that ranked.")
+    model: str = Field(description="The version of the bundle that ranked, or `rule` or `given`.")
     degraded: bool = Field(description="The session could not be read, so the list alone was used.")
-    items: list[Item] = Field(description="The impressions, best first, ties in the order given.")
+    items: list[Item | ExplainedItem] = Field(
+        description="The impressions, best first, ties in the order given."
+    )
 
 
 class Model(BaseModel):
-    """The live bundle. The other fields are those of its manifest."""
+    """A loaded bundle. The other fields are those of its manifest."""
 
     model_config = ConfigDict(extra="allow")
 
-    version: str
+    version: str = Field(description="`rule` while there is no bundle.")
     device: Literal["cpu", "cuda"]
     simulated: bool = Field(description="Trained on simulated data, so not for real visitors.")
+
+
+class LiveModel(Model):
+    """The live bundle. The other fields are those of its manifest."""
+
+    candidate: Model | None = Field(description="The staged bundle, once it is loaded.")
 
 
 class Status(BaseModel):

@@ -1,75 +1,73 @@
 """What the service does: record events, rank a list, erase a visitor."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-import numpy as np
 from pydantic import ValidationError
 
-from app.errors import OverloadedError, RetryLaterError, invalid
-from app.limits import MAX_LONG_LISTS
-from app.live import LiveBundle
-from app.metrics import DEGRADED, EVENTS, HOTELS, STAGES, UNKNOWN_HOTELS, Metrics
-from app.records import to_writes
+from app.errors import RetryLaterError, invalid
+from app.journal.lines import erasure_line, event_lines, now, rank_line
+from app.journal.writer import Journal, JournalError
+from app.metrics import DEGRADED, EVENTS, STAGES, Metrics
+from app.records import to_records, to_writes
 from app.schemas import Json, RankRequest, parse_events, parse_rank_request
+from app.scoring import Scoring
 from app.stores.base import State, Store, StoreUnavailableError, UnreadableStateError, Write
-from ranker.blend import best_first
-from ranker.bundle import Bundle
 from ranker.ids import hash_id
-from ranker.lists import one_list
 
-# Up to here, scoring holds up the loop for about a millisecond, and a thread would only add to it.
-SHORT_LIST = 100
+_NOT_JOURNALED = "The journal could not record this. Send it again."
 
 Parsed = TypeVar("Parsed")
 
 
 class Service:
-    def __init__(self, store: Store, live: LiveBundle, metrics: Metrics) -> None:
-        self._store, self._live, self._metrics = store, live, metrics
-        self._scoring_thread = ThreadPoolExecutor(1, "scoring")
-        self._long_lists = 0
+    def __init__(self, store: Store, scoring: Scoring, journal: Journal | None, metrics: Metrics) -> None:
+        self._store, self._scoring, self._journal, self._metrics = store, scoring, journal, metrics
 
     async def record(self, body: bytes, entry: Json) -> Json:
-        count, writes = self._parse(_parse_writes, body)
-        if writes:
+        count, writes, lines = self._parse(self._parse_events, body)
+        if count:
             await self._write(self._store.append(writes))
+        if self._journal and count:
+            try:
+                self._journal.append("event", lines, count)
+            except JournalError as error:
+                raise RetryLaterError(_NOT_JOURNALED, str(error)) from None
         self._metrics.count(EVENTS, by=count)
         entry["events"] = count
         return {"accepted": count}
 
-    async def erase_session(self, session_id: str) -> None:
-        await self._write(self._store.erase_session(hash_id(session_id)))
-
-    async def erase_user(self, user_id: str) -> None:
-        await self._write(self._store.erase_user(hash_id(user_id)))
+    async def erase(self, whom: Literal["session", "user"], visitor_id: str) -> None:
+        hashed = hash_id(visitor_id)
+        erase = self._store.erase_session if whom == "session" else self._store.erase_user
+        await self._write(erase(hashed))
+        if self._journal:
+            try:
+                await self._journal.append_erasure(erasure_line(whom, hashed))
+            except JournalError as error:
+                raise RetryLaterError(_NOT_JOURNALED, str(error)) from None
 
     async def rank(self, body: bytes, entry: Json) -> Json:
         request: RankRequest = self._parse(parse_rank_request, body)
-        if len(request.impressions) <= SHORT_LIST:
-            return await self._rank(request, entry)
-        if self._long_lists >= MAX_LONG_LISTS:
-            raise OverloadedError
-        self._long_lists += 1
-        try:
-            return await self._rank(request, entry)
-        finally:
-            self._long_lists -= 1
-
-    async def _rank(self, request: RankRequest, entry: Json) -> Json:
         session = hash_id(request.session_id)
-        state = await self._read(session, hash_id(request.user_id), entry)
-        bundle = self._live.bundle  # once, so that a promotion cannot come between the scores and their name
-        items = await self._order(bundle, request, session, state or State(b"", b""))
-        entry["model"], entry["hotels"] = bundle.version, len(items)
+        at = now()  # before the read, so that a line which holds erased events is older than their erasure
+        with self._scoring.place(request):
+            state = await self._read(session, hash_id(request.user_id), entry)
+            order = await self._scoring.order(request, session, state or State(b"", b""))
+        if self._journal and order.served:
+            started = perf_counter()
+            try:
+                self._journal.append("rank", rank_line(at, entry["request_id"], request, state, order))
+            except JournalError as error:
+                entry.setdefault("cause", str(error))
+            self._metrics.observe(STAGES, "journal", perf_counter() - started)
+        entry["model"], entry["hotels"] = order.model, len(order.items)
         return {
             "request_id": entry["request_id"],
-            "model": bundle.version,
+            "model": order.model,
             "degraded": state is None,
-            "items": items,
+            "items": order.items,
         }
 
     def _parse(self, parse: Callable[[bytes], Parsed], body: bytes) -> Parsed:
@@ -80,6 +78,12 @@ class Service:
             raise invalid(error, "body") from None
         finally:
             self._metrics.observe(STAGES, "parse", perf_counter() - started)
+
+    def _parse_events(self, body: bytes) -> tuple[int, list[Write], bytes]:
+        """Only bytes are kept while the store is awaited."""
+        events = parse_events(body)
+        records = to_records(events)
+        return len(events), to_writes(events, records), event_lines(events, records) if self._journal else b""
 
     async def _write(self, change: Awaitable[None]) -> None:
         started = perf_counter()
@@ -101,36 +105,3 @@ class Service:
             return None
         finally:
             self._metrics.observe(STAGES, "read", perf_counter() - started)
-
-    async def _order(self, bundle: Bundle, request: RankRequest, session: int, state: State) -> list[Json]:
-        hotels = request.impressions
-        if not hotels:
-            return []
-        started = perf_counter()
-        lists = one_list(
-            hotels,
-            request.prices,
-            session=session,
-            events=state.events,
-            clicks=state.clicks,
-            timestamp=request.timestamp,
-            platform=request.platform,
-            city=request.city,
-            device=request.device,
-            filters=[name for name in request.current_filters if name],
-        )
-        if len(hotels) <= SHORT_LIST:
-            scores = bundle.score(lists)
-        else:
-            scores = await asyncio.wrap_future(self._scoring_thread.submit(bundle.score, lists))
-        self._metrics.observe(STAGES, "score", perf_counter() - started)
-        self._metrics.count(HOTELS, by=len(hotels))
-        self._metrics.count(UNKNOWN_HOTELS, by=len(hotels) - int(np.count_nonzero(scores.known)))
-        blend = scores.blend.tolist()
-        return [{"item_id": hotels[i], "score": blend[i]} for i in best_first(scores.blend).tolist()]
-
-
-def _parse_writes(body: bytes) -> tuple[int, list[Write]]:
-    """Only the compact records are kept while the store is awaited."""
-    events = parse_events(body)
-    return len(events), to_writes(events)

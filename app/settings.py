@@ -47,6 +47,11 @@ class Settings(BaseSettings):
         description="Host names of your own that the service answers to without keys, separated by commas.",
     )
 
+    journal: Path | None = Field(
+        None, description="The folder in which events and ranked lists are kept for training. Off if unset."
+    )
+    journal_days: int = Field(30, ge=1, le=3_650, description="How many days the journal's files are kept.")
+
     demo: Path | None = Field(
         None, description="The catalogue that `aha demo` writes. Turns on the demo page."
     )

@@ -14,6 +14,7 @@ from logging import ERROR, INFO, WARNING
 from multiprocessing.connection import Connection, wait
 from types import FrameType
 
+from app.journal.files import check_folder
 from app.logs import configure_logs, log
 from app.metrics import RESTARTS, Board, Metrics
 from app.settings import Settings
@@ -25,6 +26,11 @@ BACKLOG = 2048
 GRACE_SECONDS = 20  # for the requests in flight at SIGTERM
 RETRY_SECONDS = 1  # before replacing a worker that could not start
 
+_NO_BUNDLE = (
+    "No bundle in {} is current, so the last-touched rule ranks until one is. "
+    "Run `aha train`, `aha retrain` or `aha models promote`."
+)
+
 _spawn = multiprocessing.get_context("spawn")
 
 
@@ -32,7 +38,9 @@ def serve(settings: Settings, on_serving: Callable[[str], None] = lambda _url: N
     """Serve until SIGTERM or SIGINT. `on_serving` is given the URL once every worker answers."""
     configure_logs("info")  # these few lines say where we listen, so they are always written
     with _listen(settings) as listener:
-        registry.current_bundle(settings.models)
+        registry.check_folder(settings.models)
+        if settings.journal:
+            check_folder(settings.journal)
         Supervisor(settings, listener, on_serving).run()
 
 
@@ -151,12 +159,15 @@ class Supervisor:
             url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
             pids = [other.process.pid for other in self._workers]
             store = "redis" if self._settings.redis_url else "sqlite"
-            log(INFO, "serving", url=url, model=model, store=store, workers=pids)
+            journal = self._settings.journal and str(self._settings.journal)
+            if model == registry.RULE:
+                log(WARNING, "no bundle", cause=_NO_BUNDLE.format(self._settings.models))
+            log(INFO, "serving", url=url, model=model, store=store, journal=journal, workers=pids)
             self._on_serving(url)
 
     def _replace(self, worker: Worker, cause: str) -> None:
         last_served = self._board.version(worker.slot) or worker.last_served
-        self._board.set_version(worker.slot, "")
+        self._board.set_versions(worker.slot, "", "")
         log(ERROR, "worker died", worker=worker.process.pid, cause=cause)
         worker.end(RETRY_SECONDS)
         if not worker.ready:

@@ -1,4 +1,4 @@
-"""One worker process: a bundle, a store, and an event loop that serves the shared port."""
+"""One worker process: its bundles, a store, a journal, and an event loop that serves the shared port."""
 
 import asyncio
 import gc
@@ -13,12 +13,14 @@ from functools import partial
 import uvicorn
 
 from app.gateway import Gateway
-from app.live import LiveBundle
+from app.journal.writer import Journal
+from app.live import LiveBundles
 from app.logs import configure_logs
 from app.metrics import Metrics
 from app.protocol import Protocol
 from app.records import to_writes
 from app.routes import create_routes
+from app.scoring import Scoring
 from app.service import Service
 from app.settings import Settings
 from app.stores import open_store
@@ -50,18 +52,22 @@ async def _serve(
         write_timeout=settings.write_timeout_ms / 1000,
         password=settings.redis_password.get_secret_value() if settings.redis_password else None,
     )
+    journal = Journal(settings.journal, settings.journal_days, metrics) if settings.journal else None
     stop = threading.Event()
     try:
-        live = LiveBundle(settings, metrics, last_served)
+        live = LiveBundles(settings, metrics, last_served)
         threading.Thread(target=live.follow, args=(stop,), name="bundles").start()
         to_writes([])  # compiles, which the first event must not wait for
-        service = Service(store, live, metrics)
+        service = Service(store, Scoring(live, metrics), journal, metrics)
         handlers = {"/rank": service.rank, "/events": service.record}
-        app = Gateway(handlers, create_routes(service, live, metrics.board), settings, metrics)
+        routes = create_routes(service, live, metrics.board, settings.demo)
+        app = Gateway(handlers, routes, settings, metrics)
         gc.freeze()  # or a full collection would walk numba's objects while requests wait
         await _Server(_config(app, settings), listener, ready).serve([listener])
     finally:
         stop.set()
+        if journal:
+            journal.close()
         await store.close()
 
 

@@ -21,16 +21,18 @@ from ranker.errors import AhaError
 FORMAT = 1
 HEADER = orjson.dumps({"kind": "journal", "format": FORMAT}, option=orjson.OPT_APPEND_NEWLINE)
 OPEN, CLOSED = ".open.jsonl", ".jsonl"
-FILE_MODE, FOLDER_MODE = 0o660, 0o770  # visitors' data: for the owner and the group alone
+ERASURES = ".erasures"  # before either suffix, in the name of a file that holds erasures
+FILE_MODE, FOLDER_MODE = 0o660, 0o2770  # visitors' data: for the owner and the group alone
 
 _START = "%Y%m%dT%H%M%S.%fZ"
-_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-.+-\d+-[0-9a-f]{8}(\.open)?\.jsonl")
+_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-.+-\d+-[0-9a-f]{8}(\.erasures)?(\.open)?\.jsonl")
 
 
-def new_name(start: datetime | None = None) -> str:
+def new_name(start: datetime | None = None, erasures: bool = False) -> str:
     """The name of an open file. Names sort by their start, and no two workers can choose the same."""
     host = re.sub(r"[^A-Za-z0-9-]", "_", socket.gethostname()) or "_"
-    return f"{start or datetime.now(UTC):{_START}}-{host}-{os.getpid()}-{os.urandom(4).hex()}{OPEN}"
+    stem = f"{start or datetime.now(UTC):{_START}}-{host}-{os.getpid()}-{os.urandom(4).hex()}"
+    return stem + (ERASURES if erasures else "") + OPEN
 
 
 def closed_path(path: Path) -> Path:

@@ -1,15 +1,18 @@
-"""The models folder: its bundles, and the files that say which is live, which is on trial and which were before."""
+"""The models folder: its bundles, and the files that name the live one, the staged one and earlier ones."""
 
 import json
 import os
 import shutil
 from pathlib import Path
+from typing import Final
 
 from ranker.errors import BundleError
 
 MANIFEST = "manifest.json"
 CURRENT = "current"
 CANDIDATE = "candidate"
+RULE: Final = "rule"  # these two stand where a version would, so no bundle may have their names
+GIVEN: Final = "given"
 HISTORY = "history.json"
 HISTORY_FORMAT = 1
 MAX_HISTORY = 100
@@ -24,7 +27,7 @@ def versions(models: Path) -> list[str]:
 
 def check_folder(models: Path) -> None:
     if not models.is_dir():
-        raise BundleError(f"There is no folder {models}. Name yours with --models, or run `aha train`.")
+        raise BundleError(f"There is no folder {models}. Name yours with --models, or create it.")
 
 
 def bundle_path(models: Path, version: str) -> Path:
@@ -33,6 +36,10 @@ def bundle_path(models: Path, version: str) -> Path:
     if version not in versions(models):
         raise BundleError(
             f"{models} has no bundle {version[:255]!r} with a {MANIFEST}. See `aha models list`."
+        )
+    if version in (RULE, GIVEN):
+        raise BundleError(
+            f"{version!r} names a ranking without a bundle. Rename the folder {models / version}."
         )
     return models / version
 

@@ -25,7 +25,7 @@ EVENT_FAULTS = [
     *({"action_type": bad} for bad in ("teleport", "", None, 1)),
     *({"step": bad} for bad in (-1, 2**31, 1.5, True, math.nan)),
 ]
-RANK_FAULTS = [{"explain": True}, {"model": "candidate"}, {"prices": []}]
+RANK_FAULTS = [{"explain": "why"}, {"model": "newest"}, {"prices": []}]
 
 
 def test_a_bad_field_is_named_and_nothing_is_stored(service, client):

@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from app.live import LiveBundle
+from app.live import LiveBundles
 from app.metrics import Board, Metrics
 from app.settings import Settings
 from ranker import registry
@@ -13,7 +13,7 @@ from ranker.errors import BundleError
 
 
 def start(shelf, last_served=""):
-    return LiveBundle(Settings(models=shelf, device="cpu"), Metrics(Board(1), 0), last_served)
+    return LiveBundles(Settings(models=shelf, device="cpu"), Metrics(Board(1), 0), last_served)
 
 
 def refusals(capfd):
@@ -23,12 +23,12 @@ def refusals(capfd):
 
 def test_a_promotion_frees_the_old_bundle_without_waiting_for_a_collection(shelf):
     live = start(shelf)
-    old = weakref.ref(live.bundle)
+    old = weakref.ref(live.current.bundle)
     registry.set_current(shelf, "b")
     gc.disable()
     try:
         live.refresh()
-        assert (live.bundle.version, old()) == ("b", None)
+        assert (live.current.bundle.version, old()) == ("b", None)
     finally:
         gc.enable()
 
@@ -43,10 +43,10 @@ def test_a_broken_bundle_is_refused_once_and_taken_when_mended(shelf, capfd):
         live.refresh()
     [cause] = refusals(capfd)
     assert table.name in cause
-    assert live.bundle.version == "a"
+    assert live.current.bundle.version == "a"
     table.write_bytes(whole)
     live.refresh()
-    assert live.bundle.version == "b"
+    assert live.current.bundle.version == "b"
 
 
 @pytest.mark.parametrize("written", [b"missing", b"../models/b", b"\xff\0", b"x" * 5000])
@@ -55,14 +55,14 @@ def test_current_must_name_a_bundle_in_the_folder(shelf, capfd, written):
     (shelf / "current").write_bytes(written)
     live.refresh()
     live.refresh()
-    assert (live.bundle.version, len(refusals(capfd))) == ("a", 1)
+    assert (live.current.bundle.version, len(refusals(capfd))) == ("a", 1)
 
 
 def test_the_bundle_outlives_its_folder(shelf):
     live = start(shelf)
     shutil.rmtree(shelf)
     live.refresh()
-    assert live.bundle.version == "a"
+    assert live.current.bundle.version == "a"
 
 
 def test_a_start_on_a_broken_bundle_takes_the_last_good_one(shelf, capfd):
@@ -70,8 +70,8 @@ def test_a_start_on_a_broken_bundle_takes_the_last_good_one(shelf, capfd):
     (shelf / "current").write_text("broken")
     live = start(shelf)
     live.refresh()
-    assert (live.bundle.version, len(refusals(capfd))) == ("b", 1)
-    assert start(shelf, last_served="c").bundle.version == "c"
+    assert (live.current.bundle.version, len(refusals(capfd))) == ("b", 1)
+    assert start(shelf, last_served="c").current.bundle.version == "c"
     (shelf / registry.HISTORY).unlink()
     with pytest.raises(BundleError, match=r"lightgbm\.txt"):
         start(shelf)

@@ -7,8 +7,10 @@ import pytest
 
 from app.errors import OverloadedError
 from app.limits import MAX_LONG_LISTS
+from app.live import Loaded
 from app.metrics import Board, Metrics
-from app.service import SHORT_LIST, Service
+from app.scoring import SHORT_LIST, Scoring
+from app.service import Service
 from app.stores import open_store
 from ranker import registry
 from ranker.bundle import load_bundle
@@ -23,8 +25,9 @@ def test_long_lists_queue_up_to_a_bound_and_hold_up_no_short_one(models, tmp_pat
 
     async def scenario():
         store = open_store(None, cluster=False, data_dir=tmp_path, read_timeout=30, write_timeout=30)
-        live = SimpleNamespace(bundle=SimpleNamespace(version="held", score=score))
-        service = Service(store, live, Metrics(Board(1), 0))
+        live = SimpleNamespace(current=Loaded(SimpleNamespace(version="held", score=score), None))
+        metrics = Metrics(Board(1), 0)
+        service = Service(store, Scoring(live, metrics), None, metrics)
 
         async def rank(length):
             body = json.dumps({"session_id": 1, "impressions": list(range(length)), "prices": [9] * length})

@@ -1,0 +1,1 @@
+"""Writing the journal: the service's own traffic, kept for training and for comparing models."""

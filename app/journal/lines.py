@@ -1,0 +1,83 @@
+"""What the journal's lines hold. docs/operations.md describes them, and training reads them."""
+
+import time
+from binascii import b2a_base64
+from collections.abc import Sequence
+from typing import Literal
+
+import orjson
+
+from app.schemas import Event, Json, RankRequest, Visit
+from app.scoring import Order
+from app.stores.base import State
+from ranker.arrays import Records
+from ranker.events import ACTIONS
+from ranker.journal import to_hex
+
+_ACTION_NAMES = {action: name for name, action in ACTIONS.items()}
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def event_lines(events: Sequence[Event], records: Records) -> bytes:
+    """`records` are the events as the store will have them, with a timestamp and an identity each."""
+    at, lines = now(), []
+    stored = zip(events, records["timestamp"].tolist(), records["identity"].tolist(), strict=True)
+    for event, timestamp, identity in stored:
+        fields = {
+            **_visit("event", at, event, timestamp),
+            "event_id": event.event_id,
+            "step": event.step,
+            "action_type": _ACTION_NAMES[event.action_type],
+            "reference": event.reference,
+            "impressions": event.impressions,
+            "prices": event.prices,
+            "request_id": event.request_id,
+            "identity": to_hex(identity),
+        }
+        lines.append(_line({name: value for name, value in fields.items() if value not in (None, "", [])}))
+    return b"".join(lines)
+
+
+def rank_line(at: int, request_id: str, request: RankRequest, state: State | None, order: Order) -> bytes:
+    """Enough to rebuild the features exactly. `state` is None if the store could not be read."""
+    events, clicks = state or (b"", b"")
+    return _line(
+        {
+            **_visit("rank", at, request, order.timestamp),
+            "timed": request.timestamp is not None,
+            "request_id": request_id,
+            "model": order.model,
+            "arm": order.arm,
+            "impressions": request.impressions,
+            "prices": request.prices,
+            "served": order.served,
+            "degraded": state is None,
+            "events": b2a_base64(events, newline=False).decode(),
+            "clicks": b2a_base64(clicks, newline=False).decode(),
+        }
+    )
+
+
+def erasure_line(whom: Literal["session", "user"], hashed: int) -> bytes:
+    return _line({"kind": "erasure", "at": now(), whom: to_hex(hashed)})
+
+
+def _visit(kind: str, at: int, visit: Visit, timestamp: int) -> Json:
+    return {
+        "kind": kind,
+        "at": at,
+        "session_id": visit.session_id,
+        "user_id": visit.user_id,
+        "timestamp": timestamp,
+        "platform": visit.platform,
+        "city": visit.city,
+        "device": visit.device,
+        "current_filters": list(filter(None, visit.current_filters)),
+    }
+
+
+def _line(fields: Json) -> bytes:
+    return orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE)
