@@ -50,6 +50,10 @@ def hotel_id(hotel: Index) -> Index:
     return 20_000_000 + (hotel + 1) * 41_475_557 % 2**26
 
 
+def city_name(number: int, town: str) -> str:
+    return f"{town}, {COUNTRIES[number % len(COUNTRIES)]}"
+
+
 def build_catalogue(sessions: int) -> Catalogue:
     """About one hotel per session, as in the challenge."""
     sizes = _city_sizes(min(max(sessions, FEWEST_HOTELS), MOST_HOTELS))

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from ranker.arrays import Array, Bools, Ints, Records, offsets
 from ranker.events import ACTIONS, Action
 from training.logs.log import SIMULATED_PREFIX
-from training.simulator.catalogue import COUNTRIES, Catalogue, hotel_id
+from training.simulator.catalogue import Catalogue, city_name, hotel_id
 from training.simulator.site import PAGE
 from training.simulator.visitors import Visitors
 from training.simulator.visits import WORDS, Visits
@@ -39,7 +39,7 @@ class LogText:
         self.sessions = self.users = 0
         self.hotels = len(catalogue)
         self.cities = pa.array(
-            [f'"{town}, {COUNTRIES[number % len(COUNTRIES)]}"' for number, town in enumerate(catalogue.towns)]
+            [f'"{city_name(number, town)}"' for number, town in enumerate(catalogue.towns)]
         )
         self.ids = _digits(hotel_id(np.arange(len(catalogue))))
         places = pa.array([f"{town} {place}" for town in catalogue.towns for place in PLACES])
