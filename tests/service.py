@@ -60,11 +60,11 @@ class Service:
 
 
 @contextlib.contextmanager
-def running_service(models, env=None, workers=1):
+def running_service(models, env=None, workers=1, program="aha"):
     """Yield a `Service` once every worker serves. Unless `env` says otherwise, its store is new."""
     with tempfile.TemporaryDirectory(prefix="aha-service-") as folder:
         log_path = Path(folder, "log")
-        command = [sys.executable, "-m", "aha", "serve", "--models", str(models), "--workers", str(workers)]
+        command = [sys.executable, "-m", program, "serve", "--models", str(models), "--workers", str(workers)]
         variables = environment({"AHA_PORT": 0, "AHA_DATA_DIR": Path(folder, "data"), **(env or {})})
         with log_path.open("ab") as log:
             process = subprocess.Popen(

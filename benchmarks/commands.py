@@ -1,0 +1,47 @@
+"""How long each command takes on a small log, start-up included: python -m benchmarks.commands"""
+
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.reference import AHA
+from benchmarks.scale import hide_last_clicks
+from ranker.registry import versions
+from tests.service import running_service
+
+
+def timed(name: str, *arguments: object, times: int = 1) -> None:
+    taken = []
+    for _ in range(times):
+        started = time.perf_counter()
+        subprocess.run([*AHA, *name.split(), *map(str, arguments)], check=True, capture_output=True)
+        taken.append(time.perf_counter() - started)
+    print(f"| `aha {name}` | {sorted(taken)[times // 2]:.2f} |", flush=True)
+
+
+def main(folder: Path) -> None:
+    log, models, journal = folder / "train.csv", folder / "models", folder / "journal"
+    where = "--models", models
+    print("| command | seconds |\n|---|--:|")
+    for name in ("--help", "train --help", "serve --help"):
+        timed(name, times=5)
+    timed("simulate --sessions 2000", "--out", folder)
+    timed("train", log, "--items", folder / "item_metadata.csv", *where)
+    timed("evaluate", log, *where)
+    timed("predict", hide_last_clicks(folder), "--out", folder / "submission.csv", *where)
+    timed("score", folder / "submission.csv", log)
+    timed("models list", *where)
+    for name in ("models stage", "models promote"):
+        timed(name, versions(models)[0], *where)
+    journal.mkdir()
+    with running_service(models, {"AHA_JOURNAL": journal}) as service:
+        timed("replay", log, "--url", service.url)
+    timed("compare", journal)
+    timed("retrain", "--journal", journal, *where)
+    timed("demo --no-serve", "--folder", folder / "demo")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))
