@@ -21,8 +21,8 @@ def predict(
     from ranker.registry import current_bundle
     from training.evaluation.evaluate import predict
 
-    if out.resolve() in map(Path.resolve, logs):
-        raise AhaError(f"--out {out} would overwrite the log. Name another file.")
+    if any(out.resolve().is_relative_to(log.resolve()) for log in logs):
+        raise AhaError(f"--out {out} would overwrite the log or become part of it. Name a file elsewhere.")
     bundle = load_bundle(current_bundle(models), device)
     count = predict(bundle, load_log(logs, keep_text=True), out)
     print(f"Wrote {count:,} ranked lists to {out}.")

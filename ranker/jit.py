@@ -62,6 +62,10 @@ class _Layout(caching.CompileResultCacheImpl):  # type: ignore[misc]
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Layout
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with contextlib.suppress(OSError):
+            return super().load_overload(signature, context)
+
     def save_overload(self, signature: Any, result: Any) -> None:
         with contextlib.suppress(OSError):  # read-only: the next start compiles again
             super().save_overload(signature, result)

@@ -32,7 +32,7 @@ class ForestSettings(Section):
     leaf_weight: float = Field(ge=0, description="The least hessian in a leaf: about that many clicks.")
     l2: float = Field(ge=0, description="The L2 penalty on leaf values.")
     feature_share: float = Field(gt=0, le=1, description="The share of features that a tree may use.")
-    row_share: float = Field(gt=0, le=1, description="The share of rows that a tree sees.")
+    row_share: float = Field(ge=0.1, le=1, description="The share of rows that a tree sees.")
     bins: int = Field(ge=4, le=1024, description="The most bins per feature.")
 
 

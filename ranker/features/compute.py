@@ -61,7 +61,8 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         if not length:
             continue
 
-        now = context["timestamp"] if request_clock or not len(events) else events[-1]["timestamp"]
+        last_event = events[-1]["timestamp"] if len(events) else visit.NEVER
+        now = context["timestamp"] if request_clock else last_event
         numbers = visit.number_hotels(impressions, events, clicks)
         touched, clicked = numbers[length : length + len(events)], numbers[length + len(events) :]
         visit.trace_path(path, touched, length)
@@ -109,7 +110,7 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         intent.point_of_interest(out, events)
         intent.filter_match(out, rows, tables.properties, tables.property_ids, events, filters)
         intent.similarity(out, rows, tables.properties, tables.hotel_ids, events, touched)
-        user.history(out, log_prices, clicks, clicked, context, now, request_clock or len(events) > 0)
+        user.history(out, log_prices, clicks, clicked, context, now, last_event)
 
         for i in range(length):
             features.known[first + i] = tables.hotel_tallies[rows[i]]["shown"] > 0

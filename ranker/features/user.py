@@ -8,6 +8,7 @@ from ranker.events import UNLISTED, USER_LIFETIME_MS
 from ranker.features.arithmetic import fill, seconds, subtract
 from ranker.features.catalogue import Group
 from ranker.features.impression import POSITION
+from ranker.features.visit import NEVER
 from ranker.jit import inner
 
 feature = Group("user")
@@ -22,17 +23,19 @@ POSITION_TO_USER = feature("position_to_user", "Its position minus the mean of t
 
 @inner
 def history(
-    out: Floats, log_prices: Floats, clicks: Records, clicked: Ints, context: Any, now: int, timed: bool
+    out: Floats, log_prices: Floats, clicks: Records, clicked: Ints, context: Any, now: int, last_event: int
 ) -> None:
-    """`timed` says whether the clock has a `now`: on `last-event`, a session without events has none."""
     fill(out[USER_HOTEL_CLICKS], 0.0)
     count, prices, priced, positions, placed = 0, 0.0, 0.0, 0.0, 0.0
+    # Our own clock says nothing of the age of a replayed click, so without a timestamp the events decide.
+    latest = context["timestamp"] if context["timed"] else last_event
+    if len(clicks) and not context["timed"]:
+        latest = max(latest, clicks[len(clicks) - 1]["timestamp"])
     for c in range(len(clicks) - 1, -1, -1):
         click = clicks[c]
-        latest = context["timestamp"] if context["timed"] else clicks[len(clicks) - 1]["timestamp"]
         if click["session"] == context["session"] or latest - click["timestamp"] > USER_LIFETIME_MS:
             continue
-        if not count and timed:
+        if not count and now != NEVER:
             fill(out[USER_AWAY_SECONDS], seconds(click["timestamp"], now))
         if 0 <= clicked[c] < out.shape[1]:
             if not out[USER_HOTEL_CLICKS, clicked[c]]:

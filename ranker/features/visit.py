@@ -12,6 +12,7 @@ from ranker.ids import NONE
 from ranker.jit import inner
 
 NO_HOTEL = -1
+NEVER = -1  # the time of the last event of a session without any
 
 
 @inner
