@@ -9,11 +9,12 @@ from tests.service import running_service
 
 @pytest.fixture(scope="session")
 def service(models, tmp_path_factory):
-    """One worker on SQLite, without keys. It is patient, so that a busy machine degrades nothing."""
+    """One worker on SQLite, with a journal and no keys. Patient, so a busy machine degrades nothing."""
     data = tmp_path_factory.mktemp("data")
     env = {"AHA_DATA_DIR": data, "AHA_READ_TIMEOUT_MS": 10_000, "AHA_WRITE_TIMEOUT_MS": 10_000}
-    with running_service(models, env) as running:
-        running.data_dir = data
+    journal = tmp_path_factory.mktemp("journal")
+    with running_service(models, env | {"AHA_JOURNAL": journal}) as running:
+        running.data_dir, running.journal = data, journal
         yield running
 
 

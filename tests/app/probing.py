@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from app.stores import open_store
 from ranker.events import CLICK, EVENT
 from ranker.ids import hash_id
+from ranker.journal import Reader, journal_files
 
 LIST = {"session_id": "s", "impressions": ["1", "2", "3"], "prices": [100, 80, None]}
 PHOTO = {"session_id": "s", "action_type": "interaction item image", "reference": "3"}
@@ -39,3 +40,11 @@ def metric(service, name, **labels):
 
 def versions_served(service):
     return {sample.labels["version"]: sample.value for sample in samples(service, "aha_model_workers")}
+
+
+def journaled(folder, kind=None):
+    """The journal's lines, none of which may be torn."""
+    reader = Reader()
+    entries = [entry for path in journal_files(folder) for entry in reader.entries(path)]
+    assert reader.torn == 0
+    return [entry for entry in entries if kind in (None, entry["kind"])]

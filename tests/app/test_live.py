@@ -75,3 +75,29 @@ def test_a_start_on_a_broken_bundle_takes_the_last_good_one(shelf, capfd):
     (shelf / registry.HISTORY).unlink()
     with pytest.raises(BundleError, match=r"lightgbm\.txt"):
         start(shelf)
+
+
+def test_a_candidate_is_checked_followed_shared_on_promotion_and_dropped(shelf, capfd):
+    registry.set_candidate(shelf, "broken")
+    live = start(shelf)
+    live.refresh()
+    assert (live.current.bundle.version, live.candidate, len(refusals(capfd))) == ("a", None, 1)
+    for version in ("b", "broken"):
+        registry.set_candidate(shelf, version)
+        live.refresh()
+        assert live.candidate.bundle.version == "b"
+    candidate = live.candidate
+    registry.set_current(shelf, "b")
+    registry.set_candidate(shelf, None)
+    live.refresh()
+    assert live.current is candidate
+    assert live.candidate is None
+
+
+def test_a_broken_first_bundle_leaves_the_rule_to_a_worker_and_its_replacement(shelf, capfd):
+    for name in (registry.CURRENT, registry.HISTORY):
+        (shelf / name).unlink()
+    live = start(shelf)
+    registry.set_current(shelf, "broken")
+    live.refresh()
+    assert (live.current, start(shelf, last_served="rule").current, len(refusals(capfd))) == (None, None, 2)

@@ -32,3 +32,15 @@ def test_only_a_sound_bundle_in_the_folder_is_promoted(shelf, version, cause):
     with pytest.raises(AhaError, match=cause):
         aha_models(shelf, "promote", version)
     assert registry.current_version(shelf) == "a"
+
+
+def test_a_candidate_is_checked_listed_and_ends_by_promotion_or_unstaging(shelf):
+    aha_models(shelf, "stage", "b/")
+    with pytest.raises(AhaError, match=r"lightgbm\.txt"):
+        aha_models(shelf, "stage", "broken")
+    assert aha_models(shelf, "list").stdout == "* a\n+ b\n  broken\n  c\n"
+    aha_models(shelf, "promote", "b")
+    assert registry.candidate_version(shelf) is None
+    aha_models(shelf, "stage", "c")
+    aha_models(shelf, "unstage")
+    assert (registry.current_version(shelf), registry.candidate_version(shelf)) == ("b", None)

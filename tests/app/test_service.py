@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from app.errors import OverloadedError
-from app.limits import MAX_LONG_LISTS
+from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
 from app.live import Loaded
 from app.metrics import Board, Metrics
 from app.scoring import SHORT_LIST, Scoring
@@ -16,30 +16,39 @@ from ranker import registry
 from ranker.bundle import load_bundle
 
 
-def test_long_lists_queue_up_to_a_bound_and_hold_up_no_short_one(models, tmp_path):
+@pytest.mark.parametrize(
+    ("slow", "places"), [((SHORT_LIST + 1, False), MAX_LONG_LISTS), ((3, True), MAX_EXPLANATIONS)]
+)
+def test_long_lists_and_explanations_queue_up_to_a_bound_and_hold_up_no_other(models, tmp_path, slow, places):
     real, release = load_bundle(registry.current_bundle(models), "cpu"), threading.Event()
 
     def score(lists):
         assert len(lists.impressions) <= SHORT_LIST or release.wait(60)
         return real.score(lists)
 
+    def reasons(lists, _scores):
+        assert release.wait(60)
+        return [{}] * len(lists.impressions)
+
     async def scenario():
         store = open_store(None, cluster=False, data_dir=tmp_path, read_timeout=30, write_timeout=30)
-        live = SimpleNamespace(current=Loaded(SimpleNamespace(version="held", score=score), None))
+        held = Loaded(SimpleNamespace(version="held", score=score), SimpleNamespace(explain=reasons))
+        live = SimpleNamespace(current=held)
         metrics = Metrics(Board(1), 0)
         service = Service(store, Scoring(live, metrics), None, metrics)
 
-        async def rank(length):
-            body = json.dumps({"session_id": 1, "impressions": list(range(length)), "prices": [9] * length})
+        async def rank(length, explain):
+            hotels = {"impressions": list(range(length)), "prices": [9] * length}
+            body = json.dumps({"session_id": 1, "explain": explain, **hotels})
             return len((await service.rank(body.encode(), {"request_id": ""}))["items"])
 
-        queued = asyncio.gather(*(rank(SHORT_LIST + 1) for _ in range(MAX_LONG_LISTS)))
+        queued = asyncio.gather(*(rank(*slow) for _ in range(places)))
         await asyncio.sleep(0)
         with pytest.raises(OverloadedError):
-            await rank(SHORT_LIST + 1)
-        assert await rank(SHORT_LIST) == SHORT_LIST
+            await rank(*slow)
+        assert await rank(SHORT_LIST, False) == SHORT_LIST
         release.set()
-        assert {*await queued, await rank(SHORT_LIST + 1)} == {SHORT_LIST + 1}
+        assert {*await queued, await rank(*slow)} == {slow[0]}
         await store.close()
 
     asyncio.run(scenario())

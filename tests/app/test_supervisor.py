@@ -43,6 +43,7 @@ def test_a_port_that_is_taken_is_an_error(models, tmp_path):
     [
         ("--host 0.0.0.0", "AHA_API_KEYS"),
         ("--models /no/such/folder", "no folder"),
+        ("--journal /dev/null/journal", "AHA_JOURNAL"),
         ("--device cuda", "CUDA"),
     ],
 )

@@ -59,3 +59,22 @@ def test_an_unreadable_history_changes_nothing(folder, stored):
     with pytest.raises(BundleError, match="damaged or in a newer format"):
         registry.set_current(folder, "b")
     assert registry.current_version(folder) == "a"
+
+
+def test_pruning_spares_the_newest_the_current_the_staged_and_the_way_back(folder):
+    for name in "defg":
+        shutil.copytree(folder / "a", folder / name)
+    for name in "dab":
+        registry.set_current(folder, name)
+    registry.set_candidate(folder, "c")
+    assert registry.prune(folder, 9) == []
+    assert registry.prune(folder, 2) == ["d", "e"]
+    assert registry.prune(folder, 0) == ["f", "g"]
+    assert sorted(path.name for path in folder.iterdir() if path.is_dir()) == [".unfinished", "a", "b", "c"]
+
+
+@pytest.mark.parametrize("name", [registry.RULE, registry.GIVEN])
+def test_no_bundle_may_pass_for_a_ranking_without_one(folder, name):
+    (folder / "a").rename(folder / name)
+    with pytest.raises(BundleError, match="Rename"):
+        registry.bundle_path(folder, name)

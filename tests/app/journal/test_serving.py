@@ -1,0 +1,151 @@
+"""The journal of a real service."""
+
+import base64
+import os
+import resource
+import signal
+import subprocess
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from app.journal.files import check_folder
+from ranker import journal
+from ranker.ids import hash_id
+from ranker.lists import one_list
+from tests.app.probing import LIST, PHOTO, journaled, metric, stored
+from tests.redis_servers import RedisServer
+from tests.service import running_service, wait_for
+
+PATIENT = {"AHA_READ_TIMEOUT_MS": 10_000, "AHA_WRITE_TIMEOUT_MS": 10_000}
+
+
+def test_events_are_journaled_as_stored_and_a_retry_keeps_its_identity(service, client):
+    who = {"session_id": 'journaled "\n\u2028é'}
+    click = LIST | who | {"action_type": "Clickout Item", "reference": 2, "request_id": "r", "step": 0}
+    click |= {"timestamp": 1_700_000_000, "user_id": 7, "current_filters": "Spa||Pool"}
+    assert client.post("/events", json=[click | {"city": ""}, click, PHOTO | who]).status_code == 200
+    assert client.post("/events", json=[click, {}]).status_code == 422
+    first, retry, photo = [e for e in journaled(service.journal, "event") if who.items() <= e.items()]
+    assert retry == first
+    assert first == click | {"kind": "event", "at": photo["at"], "identity": first["identity"]} | {
+        "action_type": "clickout item",
+        "reference": "2",
+        "user_id": "7",
+        "timestamp": 1_700_000_000_000,
+        "current_filters": ["Spa", "Pool"],
+    }
+    [(events, _)] = stored([who["session_id"]], data_dir=service.data_dir)
+    assert events[["timestamp", "identity"]].tolist()[-1] == (
+        photo["timestamp"],
+        journal.from_hex(photo["identity"]),
+    )
+
+
+@pytest.mark.parametrize("timestamp", [None, "2026-01-01T12:00:00"])
+def test_a_ranks_line_alone_reproduces_its_scores(service, client, bundle, timestamp):
+    who = {"session_id": f"rebuilt{timestamp}", "user_id": f"rebuilt{timestamp}", "timestamp": timestamp}
+    client.post("/events", json=[LIST | PHOTO | who | {"action_type": "clickout item"}, PHOTO | who])
+    context = {"platform": "DE", "city": "Rome", "device": "mobile", "current_filters": ["Spa", None]}
+    answer = client.post("/rank", json=LIST | who | context).json()
+    line = journaled(service.journal, "rank")[-1]
+    assert (line["request_id"], line["model"]) == (answer["request_id"], answer["model"])
+    assert (line["arm"], line["timed"], line["degraded"]) == ("current", bool(timestamp), False)
+    lists = one_list(
+        line["impressions"],
+        line["prices"],
+        session=hash_id(line["session_id"]),
+        filters=line["current_filters"],
+        **{name: base64.b64decode(line[name]) for name in ("events", "clicks")},
+        **{name: line[name] for name in ("timestamp", "platform", "city", "device")},
+    )
+    lists.contexts["timed"] = line["timed"]
+    assert (len(lists.events), len(lists.clicks)) == (2, 1)
+    scores = bundle.score(lists).blend
+    assert answer["items"] == [
+        {"item_id": line["impressions"][i], "score": pytest.approx(scores[i], abs=1e-6)}
+        for i in line["served"]
+    ]
+
+
+@pytest.mark.parametrize("whom", ["session", "user"])
+def test_an_erasure_is_journaled_without_the_id(service, client, whom):
+    assert client.delete(f"/{whom}s/forgotten").status_code == 204
+    line = journaled(service.journal, "erasure")[-1]
+    assert (set(line), journal.from_hex(line[whom])) == ({"kind", "at", whom}, hash_id("forgotten"))
+
+
+@contextmanager
+def small_tmpfs(folder):
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "none", folder]).returncode:
+        pytest.skip("mounting is not allowed here")
+
+    def fill(_worker):
+        with suppress(OSError):
+            (folder / "filler").write_bytes(bytes(1 << 20))
+
+    try:
+        yield SimpleNamespace(env={}, fill=fill, free=lambda _worker: (folder / "filler").unlink())
+    finally:
+        subprocess.run(["umount", folder], check=True)
+
+
+@contextmanager
+def file_size_limit(_folder):
+    """It would stop SQLite too, so the store is Redis."""
+    if not hasattr(resource, "prlimit"):
+        pytest.skip("only Linux can limit another process")
+
+    def limit(size):
+        return lambda worker: resource.prlimit(worker, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with RedisServer() as redis:
+        yield SimpleNamespace(
+            env={"AHA_REDIS_URL": redis.url}, fill=limit(40), free=limit(resource.RLIM_INFINITY)
+        )
+
+
+@pytest.mark.parametrize("small_disk", [small_tmpfs, file_size_limit])
+def test_what_was_acknowledged_outlives_a_full_disk_and_kill_9(tmp_path, small_disk):
+    folder, long = tmp_path / "journal", LIST | {"current_filters": ["x" * 500] * 10}  # more than a page
+    with (
+        small_disk(folder) as disk,
+        running_service(tmp_path, {"AHA_JOURNAL": folder, **PATIENT, **disk.env}) as service,
+        httpx.Client(base_url=service.url, timeout=60) as client,
+    ):
+        [worker] = service.workers
+
+        def statuses(event_id):
+            return [
+                client.post("/events", json=long | PHOTO | {"event_id": event_id}).status_code,
+                client.post("/rank", json=long).status_code,
+                client.delete("/users/u").status_code,
+            ]
+
+        assert client.post("/events", json=PHOTO | {"event_id": "before"}).status_code == 200
+        disk.fill(worker)
+        assert statuses("refused") == statuses("refused") == [503, 200, 503]
+        for kind in ("event", "rank", "erasure"):
+            assert metric(service, "aha_journal_failures_total", kind=kind) == 2
+        assert len(journaled(folder)) == 1
+        disk.free(worker)
+        assert statuses("after") == [200, 200, 204]
+        assert metric(service, "aha_journal_lines_total") == 4
+
+        os.kill(worker, signal.SIGKILL)
+        wait_for(lambda: service.entries("worker died"))
+        lines = [entry.get("event_id", entry["kind"]) for entry in journaled(folder)]
+        assert lines == ["before", "after", "rank", "erasure"]
+        for path in journal.journal_files(folder):
+            with journal.claim(path) as ours:
+                assert ours
+
+
+def test_a_disk_that_is_full_already_does_not_stop_a_start(tmp_path):
+    with small_tmpfs(tmp_path / "journal") as disk:
+        disk.fill(None)
+        check_folder(tmp_path / "journal")
+        assert [path.name for path in (tmp_path / "journal").iterdir()] == ["filler"]
