@@ -26,7 +26,7 @@ services:
     command:
       - |
         if [ -z "$$OWN_BUNDLES" ] && [ ! -e /models/current ]; then
-          aha simulate --sessions 5000 --seed 0 --out /tmp/log
+          aha simulate --sessions 2000 --seed 0 --out /tmp/log
           aha train /tmp/log/train.csv --items /tmp/log/item_metadata.csv --models /models
         fi
     volumes:
