@@ -26,7 +26,7 @@ def demo(
     """Simulate a site, train on it once, serve it, and show a list reordering."""
     for name in [name for name in os.environ if name.upper().startswith("AHA_")]:
         del os.environ[name]  # they name the user's own store, journal and models
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a draft is removed
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that training stops as at Ctrl+C
     if serve:
         with _listen(port) as listener:  # first, so that nobody waits for training only to be refused
             _prepare(folder)

@@ -49,7 +49,7 @@ def _table(ranked: Ranked, before: Ranked, chosen: Hotel) -> str:
         was = places[hotel.id]
         note = f"  <- up from {was}" if hotel == chosen and place < was else ""
         bar = "#" * round(20 * score)
-        lines.append(f"  {place}  {hotel.name:<18}{hotel.price:>6}{score:>7.0%} {bar}{note}".rstrip())
+        lines.append(f"  {place}  {hotel.name:<18}{hotel.price:>6}{score:>8.1%} {bar}{note}".rstrip())
     return "\n".join(lines)
 
 

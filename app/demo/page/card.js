@@ -23,7 +23,7 @@ export class Card {
     this.node = copyOf("card");
     this.seed = [...hotel.id].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 9973, 0);
     this.scene = OUTDOORS[this.seed % OUTDOORS.length];
-    this.node.style.setProperty("--hue", 170 + (this.seed % 220));
+    this.node.style.setProperty("--hue", 160 + ((this.seed * 89) % 240));
     this.#part("cover").append(photo(this.scene, hotel));
     this.#part("name").textContent = hotel.name;
     Object.assign(this.#part("stars"), {

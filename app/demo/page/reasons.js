@@ -12,13 +12,13 @@ function fromLastLook(places) {
   return `Was ${Math.abs(places)} ${places > 0 ? "below" : "above"} the one you opened`;
 }
 
-// Feature names, and their wording or a function from the value to it.
+// Feature names, and their wording or a function from the value and the contribution to it.
 const WORDINGS = [
   ["position", (place) => `Was no. ${place + 1} on screen`],
   ["position_click_rate", "Its place on screen"],
   ["is_last_touched", either("You opened it last", "Not the last you opened")],
   ["events_since_touch hotels_since_touch item_time_difference",
-    (since) => (since === null ? "You have not opened it" : "How lately you opened it")],
+    (since, push) => (since === null ? "You have not opened it" : `You opened it ${push > 0 ? "recently" : "earlier"}`)],
   ["recent_touches dwell returns hotel_last_action", either("The attention you gave it", "Little attention from you")],
   ["image_views", either("You saw its photos", "Photos not opened")],
   ["rating_views", either("You read its ratings", "Ratings not opened")],
@@ -27,7 +27,7 @@ const WORDINGS = [
   ["clickouts", either("You clicked out on it", "No clickout on it")],
   ["clicks_since_click", (since) => (since === null ? "No clickout on it" : "You clicked out on it")],
   ["distance", fromLastLook],
-  ["distance_2 distance_from_predicted past_furthest position_to_clicked", "Where you are in the list"],
+  ["distance_2 distance_from_predicted past_furthest position_to_clicked", "Where you were browsing"],
   ["price price_rank price_rank_click_rate city_price_bin cheaper_share", "Its price"],
   ["price_to_median", dearer("the list’s median", "Its price")],
   ["price_to_previous price_to_next price_to_cheapest_above", "Its price beside its neighbours"],
@@ -58,7 +58,7 @@ function reasonsOf({ features }) {
   const sums = new Map();
   for (const { name, meaning, value, contribution } of features) {
     const words = WORDS.has(name) ? WORDS.get(name) : meaning;
-    const label = typeof words === "function" ? words(value) : words;
+    const label = typeof words === "function" ? words(value, contribution) : words;
     if (label) sums.set(label, (sums.get(label) ?? 0) + contribution);
   }
   return [...sums].map(([label, push]) => ({ label, push })).sort((a, b) => Math.abs(b.push) - Math.abs(a.push));
