@@ -2,9 +2,25 @@
 
 import shlex
 import signal
+from contextlib import nullcontext
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from aha.options import Changes, Items, Logs, Models, Preset
+from ranker.errors import AhaError
+
+if TYPE_CHECKING:
+    from ranker.manifest import Manifest
+    from training.logs.log import Hotels
+    from training.settings import Recipe
+
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Train on a Ray cluster: auto, HOST:PORT, or local to start one."),
+]
 
 
 def train(
@@ -13,8 +29,9 @@ def train(
     models: Models = Path("models"),
     preset: Preset = "default",
     changes: Changes = None,
+    ray: Ray = None,
 ) -> None:
-    """Train the three models on a click log, and write a bundle."""
+    """Train the three models on a click log, and write a bundle. An interrupted run resumes."""
     from aha.inputs import load_hotels, load_log
     from aha.results import print_figures
     from ranker.registry import current_version
@@ -22,11 +39,14 @@ def train(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed
     recipe = Recipe(preset, changes or ())
-    hotels, log = load_hotels(items), load_log(logs)
+    hotels = load_hotels(items)
+    if ray is None:
+        log = load_log(logs)
+        from training.train import train  # torch takes seconds to import, so bad input is refused first
 
-    from training.train import train  # torch takes seconds to import, so bad input is refused first
-
-    bundle, manifest = train(log, hotels, recipe, models)
+        bundle, manifest = train(log, hotels, recipe, models)
+    else:
+        bundle, manifest = _on_ray(ray, logs, hotels, recipe, models)
     print_figures("Validation", manifest.validation, manifest.simulated)
     if manifest.settings["refit"]:
         print("The models were then trained again, on these clicks too.")
@@ -36,3 +56,19 @@ def train(
         print(f"It is current. To serve it: aha serve --models {folder}")
     else:
         print(f"To make it current: aha models promote {bundle.name} --models {folder}")
+
+
+def _on_ray(
+    ray: str, logs: list[Path], hotels: "Hotels", recipe: "Recipe", models: Path
+) -> tuple[Path, "Manifest"]:
+    from ranker.cpus import cpu_count
+    from training.cluster.files import log_files
+    from training.cluster.local import local_ray
+
+    if find_spec("ray") is None:
+        raise AhaError("--ray needs Ray. In the checkout, run: pip install '.[train,ray]'")
+    files = log_files(logs)
+    with local_ray([cpu_count()]) if ray == "local" else nullcontext(ray) as address:
+        from training.cluster.train import train_on_ray
+
+        return train_on_ray(address, files, hotels, recipe, models)

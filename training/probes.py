@@ -9,7 +9,7 @@ from ranker.arrays import Array, Records, offsets
 from ranker.blend import MODELS, WEIGHTS, blend
 from ranker.bundle import PROBE_SCORES, PROBES, save_arrays
 from ranker.events import CLICK, EVENT, UNLISTED, Action
-from ranker.features import columns_of, compute
+from ranker.features import Features, columns_of, compute
 from ranker.lists import CONTEXT, Lists
 from ranker.tables import Tables
 from training.models.job import Trained
@@ -19,14 +19,16 @@ SIZES = {"hotels": (25, 1, 5, 70), "filters": (0, 0, 1, 3), "events": (20, 0, 1,
 START_MS = 1_700_000_000_000
 
 
-def write_probes(bundle: Path, tables: Tables, settings: Settings, models: Mapping[str, Trained]) -> None:
-    lists = _make_up(tables)
+def probe_features(tables: Tables, settings: Settings) -> Features:
     columns = columns_of(feature.name for feature in settings.chosen_features())
-    features = compute(lists, tables, columns, settings.clock)
-    network, lightgbm, xgboost = (models[name].margins(features) for name in MODELS)
+    return compute(_make_up(tables), tables, columns, settings.clock)
+
+
+def write_probes(bundle: Path, tables: Tables, models: Mapping[str, Trained]) -> None:
+    network, lightgbm, xgboost = (np.array(models[name].margins) for name in MODELS)
     weights = tuple(WEIGHTS[name] for name in MODELS)
-    save_arrays(bundle / PROBES, lists)
-    np.save(bundle / PROBE_SCORES, blend(network, lightgbm, xgboost.astype(np.float64), weights))
+    save_arrays(bundle / PROBES, _make_up(tables))
+    np.save(bundle / PROBE_SCORES, blend(network.astype(np.float32), lightgbm, xgboost, weights))
 
 
 def _make_up(tables: Tables) -> Lists:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Array, Floats, Ints, offsets, spans
+from ranker.events import MAX_HOTELS
 from ranker.features import Clock, Features, compute
 from ranker.tables import Tables
 from training.examples import Examples
@@ -52,7 +53,7 @@ def write_shard(
     clock: Clock,
     reach: float,
     rng: np.random.Generator,
-) -> Shard:
+) -> None:
     """Each part is computed with its own tables. For `reach`, see `sampling_reach`."""
     computed = [compute(examples.lists, tables, columns, clock) for examples, tables in parts]
     features = Features(*map(np.concatenate, zip(*computed, strict=True)))
@@ -64,26 +65,31 @@ def write_shard(
     list_weights = np.concatenate([examples.weights for examples, _ in parts])
     weights = list_weights.repeat(features.lengths) * (rng.random(len(labels)) < chances) / chances
     arrays = {"labels": labels, "weights": weights.astype(np.float32), "list_weights": list_weights}
-    folder.mkdir(parents=True)
+    folder.mkdir(exist_ok=True)  # a step that died may be run again
     for name, array in {**features._asdict(), **arrays}.items():
         np.save(folder / f"{name}.npy", array)
-    return Shard(folder)
 
 
 def _chances(reach: float | Array, positions: Array) -> Array:
     return np.asarray(np.minimum(1, reach / np.sqrt(positions + 1)))
 
 
-def sampling_reach(examples: Examples, most_rows: int) -> float:
+def count_positions(examples: Examples) -> Ints:
+    """For each position, the lists that reach it, and the clicks on it."""
+    reaching = np.bincount(examples.lists.lengths - 1, minlength=MAX_HOTELS)[::-1].cumsum()[::-1]
+    return np.array([reaching, np.bincount(examples.labels, minlength=MAX_HOTELS)])
+
+
+def sampling_reach(positions: Ints, most_rows: int) -> float:
     """How far to keep unclicked hotels so that about `most_rows` remain; infinite if all fit.
 
     One at position p is kept with chance `reach / sqrt(p + 1)`, because those near the top are the ones
     mistaken for the click. It then weighs one over that chance, so that the loss stays unbiased.
     """
-    lists_reaching = np.bincount(examples.lists.lengths - 1)[::-1].cumsum()[::-1]
+    lists_reaching, clicks = positions
     if not most_rows or lists_reaching.sum() <= most_rows:
         return np.inf
-    unclicked = lists_reaching - np.bincount(examples.labels, minlength=len(lists_reaching))
+    unclicked = lists_reaching - clicks
     reaches = np.geomspace(0.05, 32, 400)
-    rows = len(examples) + _chances(reaches[:, None], np.arange(len(unclicked))) @ unclicked
+    rows = clicks.sum() + _chances(reaches[:, None], np.arange(len(unclicked))) @ unclicked
     return float(np.interp(most_rows, rows, reaches))

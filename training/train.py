@@ -1,6 +1,6 @@
 """The whole of `aha train`: validate, refit, report and publish."""
 
-import hashlib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +12,29 @@ from ranker.bundle import SESSIONS, Bundle, load_bundle
 from ranker.manifest import Manifest, write_manifest
 from ranker.registry import current_version, set_current
 from training.evaluation.figures import summarise
-from training.evaluation.outcomes import Outcomes, rank_clicks
-from training.examples import Examples, examples_of
+from training.evaluation.outcomes import OUTCOME, Outcomes, rank_clicks
+from training.examples import Examples, examples_of, weighed
 from training.fit import fit
+from training.journal.weights import Weighting
 from training.logs.log import Hotels, Log
+from training.machines import Machines, OneMachine, total
 from training.models.job import Trained
 from training.models.network import choose_device
 from training.settings import Recipe, Settings
-from training.split import require_enough, split, whole
-from training.staging import draft_in, publish
+from training.split import Census, Split, claims, hold_out, require_enough, split, whole
+from training.stages import Stages, code_digest, digest
+from training.staging import STAGES, draft_in, publish
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a bundle says of the log that it was trained on."""
+
+    fingerprint: str  # of the log and the hotels
+    events: int
+    dropped: Counter[str]
+    simulated: bool
+    names: dict[int, str]
 
 
 @dataclass(frozen=True)
@@ -31,19 +45,33 @@ class Run:
 
 
 def train(log: Log, hotels: Hotels, recipe: Recipe, models: Path) -> tuple[Path, Manifest]:
-    """Write a bundle into the models folder. The first one there becomes current."""
+    """Write a bundle into the models folder, resuming an interrupted run if there is one."""
     examples = examples_of(log).labelled()
     require_enough(examples)
-    with draft_in(models) as draft:
-        run = build(log, examples, hotels, recipe, draft)
-        seal(log, run, draft)
-        bundle = publish(draft, models)
+    settings = recipe.settings(len(examples))
+    examples = weighed(examples, log, Weighting.of(settings.model_dump()))
+    machine, source, device = OneMachine(examples), _source(log, hotels), choose_device(settings.network)
+    derived = (own for own in examples.lists if not any(own is read for read in vars(log).values()))
+    data = digest(source.fingerprint, *derived, examples.labels, examples.owners, examples.weights)
+    with draft_in(models, run_key(data, recipe, machine.cpus, device)) as draft:
+        return release(source, build_on(machine, source, hotels, recipe, draft), draft, models)
+
+
+def run_key(data: str, recipe: Recipe, *hardware: object) -> str:
+    """Stands for all that a bundle depends on, so that a run resumes only from stages of its own."""
+    return digest(data, recipe.preset, list(recipe.changes), hardware, code_digest())[:32]
+
+
+def release(source: Source, run: Run, draft: Path, models: Path) -> tuple[Path, Manifest]:
+    """Seal and publish a bundle. The first one in the folder becomes current."""
+    seal(source, run, draft)
+    bundle = publish(draft, models)
     if current_version(models) is None:
         set_current(models, bundle.name)
     return bundle, run.manifest
 
 
-def seal(log: Log, run: Run, draft: Path) -> None:
+def seal(log: Log | Source, run: Run, draft: Path) -> None:
     """Add the report and the manifest, and prove that the bundle loads."""
     from training.report import write_report  # matplotlib is slow to import, and folds need no report
 
@@ -54,30 +82,47 @@ def seal(log: Log, run: Run, draft: Path) -> None:
 
 def build(log: Log, examples: Examples, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
     """Write everything that scores into `draft`, from these of the log's clicks."""
-    settings = recipe.settings(len(examples))
-    choose_device(settings.network)  # refuse now, not after the features
-    parts = split(examples, settings)
-    models = fit(parts, hotels, settings, draft)
+    choose_device(recipe.settings(len(examples)).network)  # refuse now, not after the features
+    return build_on(OneMachine(examples), _source(log, hotels), hotels, recipe, draft)
+
+
+def build_on(machines: Machines, source: Source, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
+    """The stages go beside `draft`."""
+    census = total(machines.map("Counting sessions", lambda _, own: Census.of(own)))
+    census.require_enough()
+    settings = recipe.settings(census.clicks)
+    held_out = hold_out(machines.map("Splitting", lambda _, own: claims(own, settings)), census, settings)
+
+    def divide(examples: Examples) -> Split:
+        return split(examples, held_out, settings)
+
+    def judge(_: int, examples: Examples) -> Outcomes:
+        clicks = divide(examples).validation
+        return rank_clicks(Bundle(draft, manifest, "auto"), clicks) if len(clicks) else np.zeros(0, OUTCOME)
+
+    models = fit(machines, divide, hotels, settings, draft, Stages(draft.parent / STAGES / "validated"))
     manifest = Manifest(
-        simulated=log.simulated,
+        simulated=source.simulated,
         features=[feature.name for feature in settings.chosen_features()],
         clock=settings.clock,
         blend=WEIGHTS,
         settings={"preset": recipe.preset, "changes": list(recipe.changes), **settings.model_dump()},
         data={
-            "fingerprint": _fingerprint(log, hotels),
-            "events": len(log.events),
-            "clicks": len(examples),
+            "fingerprint": source.fingerprint,
+            "events": source.events,
+            "clicks": census.clicks,
             "hotels_described": len(hotels.ids),
-            "dropped": dict(log.dropped.most_common()),
+            "dropped": dict(source.dropped.most_common()),
         },
         validation={},
     )
-    outcomes = rank_clicks(Bundle(draft, manifest, "auto"), parts.validation)
+    outcomes = np.concatenate(list(machines.map("Scoring", judge)))
     manifest.validation = {**summarise(outcomes), "steps": {name: own.steps for name, own in models.items()}}
     if settings.refit:
-        fit(whole(examples), hotels, _with_rounds_of(models, settings), draft)
-    np.save(draft / SESSIONS, np.unique(examples.lists.contexts["session"]))
+        again = _with_rounds_of(models, settings)
+        fit(machines, whole, hotels, again, draft, Stages(draft.parent / STAGES / "refit"))
+    sessions = machines.map("Listing sessions", lambda _, own: np.unique(own.lists.contexts["session"]))
+    np.save(draft / SESSIONS, np.sort(np.concatenate(list(sessions))))
     return Run(manifest, outcomes, models)
 
 
@@ -89,9 +134,7 @@ def _with_rounds_of(models: Mapping[str, Trained], settings: Settings) -> Settin
     return settings.model_copy(update=forests)
 
 
-def _fingerprint(log: Log, hotels: Hotels) -> str:
-    digest = hashlib.sha256()
+def _source(log: Log, hotels: Hotels) -> Source:
     lists = log.clickouts, log.impressions, log.prices, log.filters
-    for array in (log.events, log.sessions, log.users, *lists, hotels.ids, hotels.starts, hotels.properties):
-        digest.update(np.ascontiguousarray(array).view(np.uint8).data)
-    return digest.hexdigest()
+    fingerprint = digest(log.events, log.sessions, log.users, *lists, *vars(hotels).values())
+    return Source(fingerprint, len(log.events), log.dropped, log.simulated, log.names)

@@ -1,11 +1,14 @@
 """The tables that no label enters: ids, their codes, and the hotels' properties."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from ranker.arrays import Array, Ints, Records
-from ranker.ids import NONE, hash_name
+from ranker.ids import NONE
 from ranker.tables import HOTEL, PROPERTY_WORDS, RARE, TALLY, Tables
+from training.counts import Counts
 from training.examples import Examples
 from training.logs.log import Hotels
 from training.settings import Settings
@@ -26,14 +29,29 @@ def rows_of(ids: Ints, wanted: Array) -> Array:
     return pd.Index(ids).get_indexer(pd.Index(wanted))
 
 
-def build_vocabulary(examples: Examples, hotels: Hotels, settings: Settings) -> Tables:
+@dataclass(frozen=True)
+class IdCounts:
+    hotels: Counts
+    cities: Counts
+    platforms: Counts
+    devices: Counts
+
+    def __add__(self, other: "IdCounts") -> "IdCounts":
+        return IdCounts(**{name: own + getattr(other, name) for name, own in vars(self).items()})
+
+
+def count_ids(examples: Examples) -> IdCounts:
+    places = (examples.lists.contexts[name] for name in ("city", "platform", "device"))
+    return IdCounts(Counts.of(examples.lists.impressions[examples.rows()]), *map(Counts.of, places))
+
+
+def build_vocabulary(seen: IdCounts, hotels: Hotels, settings: Settings) -> Tables:
     """Tables whose statistics are still blank."""
-    contexts = examples.lists.contexts
-    listed, codes = _codes(examples.lists.impressions[examples.rows()], settings.rare, settings.hotel_codes)
+    listed, codes = _codes(seen.hotels, settings.rare, settings.hotel_codes)
     hotel_ids = np.union1d(listed, hotels.ids)
     described, property_ids, properties = _describe(hotels, rows_of(hotel_ids, hotels.ids), len(hotel_ids))
     described["code"][rows_of(hotel_ids, listed)] = codes[:-1]
-    city_ids, city_codes = _codes(contexts["city"], settings.rare)
+    city_ids, city_codes = _codes(seen.cities, settings.rare)
     return Tables(
         hotel_ids,
         described,
@@ -41,8 +59,8 @@ def build_vocabulary(examples: Examples, hotels: Hotels, settings: Settings) -> 
         property_ids,
         city_ids,
         city_codes,
-        *_codes(contexts["platform"], settings.rare),
-        *_codes(contexts["device"], settings.rare),
+        *_codes(seen.platforms, settings.rare),
+        *_codes(seen.devices, settings.rare),
         overall=empty_tallies(1),
         hotel_tallies=empty_tallies(len(hotel_ids) + 1),
         city_tallies=empty_tallies(len(city_ids) + 1),
@@ -54,9 +72,9 @@ def build_vocabulary(examples: Examples, hotels: Hotels, settings: Settings) -> 
     )
 
 
-def _codes(values: Array, rare: int, most: int = 1 << 23) -> tuple[Ints, Ints]:
+def _codes(seen: Counts, rare: int, most: int = 1 << 23) -> tuple[Ints, Ints]:
     """The distinct ids, and codes that rise with frequency. Features are float32, which bounds a code."""
-    ids, counts = np.unique(values[values != NONE], return_counts=True)
+    ids, counts = seen.ids[seen.ids != NONE], seen.counts[seen.ids != NONE]
     common = np.argsort(counts, kind="stable")[(counts < rare).sum() :][-most:]
     codes = np.full(len(ids) + 1, RARE, np.int64)
     codes[common] = np.arange(1, len(common) + 1)
@@ -74,7 +92,7 @@ def _describe(hotels: Hotels, rows: Array, count: int) -> tuple[Records, Ints, I
             if name in hotels.names:
                 described[field][owners[hotels.properties == hotels.names.index(name)]] = level
 
-    hashes = np.array([hash_name(name) for name in hotels.names], np.int64)
+    hashes = hotels.hashes
     frequency = np.bincount(hotels.properties, minlength=len(hashes))
     property_ids = np.sort(hashes[np.argsort(-frequency, kind="stable")[: 64 * PROPERTY_WORDS]])
     flags = np.zeros((count + 1, 64 * PROPERTY_WORDS + 1), np.bool_)  # the last column takes the others

@@ -57,22 +57,26 @@ def half_trained(path, models):
     command = [sys.executable, "-m", "aha", "train", path, "--models", models, *endless]
     with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as process:
         try:
-            wait_for(lambda: any(models.rglob("encoding")) or process.poll() is not None, "the network")
+            wait_for(lambda: any(models.rglob("network.json")) or process.poll() is not None, "the network")
             assert process.poll() is None, process.stderr.read()
             yield process
         finally:
             process.kill()
 
 
-def test_a_terminated_run_leaves_nothing(path, tmp_path):
+def test_a_terminated_run_leaves_only_its_finished_stages(path, tmp_path):
     with half_trained(path, tmp_path / "models") as process:
         process.send_signal(signal.SIGTERM)
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+        said = process.communicate(timeout=60)[1]
+        assert "Traceback" not in said
+        assert "The same command resumes" in said
         assert process.returncode != 0
-    assert not list((tmp_path / "models").iterdir())
+    (work,) = (tmp_path / "models").iterdir()
+    assert work.name.startswith(".")
+    assert {path.name for path in work.iterdir()} == {"lock", "stages"}
 
 
-def test_a_killed_run_leaves_no_bundle_and_the_next_clears_its_draft(path, tmp_path):
+def test_a_killed_run_leaves_no_bundle_and_does_not_hinder_the_next(path, tmp_path):
     models = tmp_path / "models"
     with half_trained(path, models), draft_in(models):
         assert any(models.rglob("network.onnx"))  # a second run leaves a live one alone
@@ -80,4 +84,3 @@ def test_a_killed_run_leaves_no_bundle_and_the_next_clears_its_draft(path, tmp_p
     assert any(models.glob(".*"))
     assert not aha("train", path, "--models", models, *sets(*TINY)).failed
     assert versions(models) == [current_version(models)]
-    assert not any(models.glob(".*"))

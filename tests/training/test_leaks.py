@@ -1,18 +1,15 @@
 """No click's features know its label, or anything after it."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from ranker.events import Action
 from ranker.features import FEATURES, columns_of, compute
 from tests.made_up import log_of, random_rows, row
+from tests.training.jobs import job_of, split_of
 from training.examples import examples_of
-from training.fit import prepare
 from training.settings import Recipe
-from training.split import split, whole
+from training.split import whole
 from training.train import train
 from training.vocabulary import NO_HOTELS
 
@@ -31,8 +28,8 @@ def as_trained(folder, rows, preset, refit):
     """By each clickout's row: whether it trains or validates, and all that the models read of it."""
     examples = examples_of(log_of(folder, rows)).labelled()
     settings = Recipe(preset, ["features=all", "rare=1"]).settings(len(examples))
-    parts = whole(examples) if refit else split(examples, settings)
-    job = prepare(parts, NO_HOTELS, settings, folder, Path(tempfile.mkdtemp(dir=folder)))
+    parts = whole(examples) if refit else split_of(examples, settings)
+    job = job_of(parts, NO_HOTELS, settings, folder)
     price, found = list(FEATURES).index("price"), {}
     for role, shards in (("training", job.training), ("validation", job.validation)):
         for features in (shard.features() for shard in shards):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.made_up import START, log_of, random_rows
+from tests.training.jobs import split_of
 from training.examples import examples_of
 from training.settings import Recipe
-from training.split import split
 
 
 @pytest.fixture
@@ -19,14 +19,14 @@ def sessions_of(examples):
 
 @pytest.mark.parametrize(("changes", "count"), [([], 20), (["validation_sessions=3"], 3)])
 def test_the_default_validates_on_the_latest_sessions(examples, changes, count):
-    parts = split(examples, Recipe(changes=changes).settings(len(examples)))
+    parts = split_of(examples, Recipe(changes=changes).settings(len(examples)))
     assert set(sessions_of(parts.validation)) == set(range(100 - count, 100))
     assert set(sessions_of(parts.training)) == set(range(100 - count))
     assert len(parts.training) + len(parts.validation) == len(examples)
 
 
 def test_the_paper_validates_on_the_last_clickout_of_a_random_fifth(examples):
-    parts = split(examples, Recipe("paper").settings(len(examples)))
+    parts = split_of(examples, Recipe("paper").settings(len(examples)))
     chosen = sessions_of(parts.validation)
     assert len(chosen) == len(set(chosen)) == 20
     assert chosen.min() < 50 < chosen.max()

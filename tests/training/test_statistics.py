@@ -12,7 +12,7 @@ from tests.made_up import log_of, random_rows, row
 from training import statistics
 from training.examples import examples_of
 from training.settings import Recipe
-from training.vocabulary import NO_HOTELS, build_vocabulary
+from training.vocabulary import NO_HOTELS, build_vocabulary, count_ids
 
 
 @pytest.mark.parametrize("without", [None, 0, 3])
@@ -22,7 +22,7 @@ def test_the_statistics_are_plain_counts_over_the_other_folds(tmp_path, monkeypa
     examples = examples_of(log_of(tmp_path, rows))
     folds = examples.folds(statistics.FOLDS, 0)
     fold_of = dict(zip(examples.owners.tolist(), folds.tolist(), strict=True))
-    vocabulary = build_vocabulary(examples, NO_HOTELS, Recipe().settings(len(examples)))
+    vocabulary = build_vocabulary(count_ids(examples), NO_HOTELS, Recipe().settings(len(examples)))
     tables = statistics.Statistics(vocabulary, examples, folds).tables(without)
 
     seen, lookers = defaultdict(list), defaultdict(set)
@@ -69,7 +69,7 @@ def test_a_city_with_one_price_is_binned_against_all_prices(tmp_path):
             row(f"{price}-{i}", 0, Action.CLICKOUT, "A", "ABC", [price] * 3, city=price) for i in range(9)
         ]
     examples = examples_of(log_of(tmp_path, rows))
-    vocabulary = build_vocabulary(examples, NO_HOTELS, Recipe().settings(len(examples)))
+    vocabulary = build_vocabulary(count_ids(examples), NO_HOTELS, Recipe().settings(len(examples)))
     tables = statistics.Statistics(vocabulary, examples, examples.folds(statistics.FOLDS, 0)).tables()
 
     def bins(city):

@@ -9,10 +9,10 @@ from ranker.bundle import load_bundle
 from ranker.errors import AhaError
 from ranker.features import FEATURES
 from tests.made_up import TINY, log_of, random_rows
+from tests.training.jobs import job_of, split_of
 from training import fit
 from training.examples import examples_of
 from training.settings import GROUPS, Recipe
-from training.split import split
 from training.train import train
 from training.vocabulary import NO_HOTELS
 
@@ -137,8 +137,8 @@ def test_sampled_rows_in_several_shards_weigh_what_all_rows_would(tmp_path, monk
     monkeypatch.setattr(fit, "SHARD_LISTS", 300)
     examples = examples_of(log).labelled()
     settings = Recipe(changes=["forest_rows=10000"]).settings(len(examples))
-    parts = split(examples, settings)
-    shards = fit.prepare(parts, hotels, settings, tmp_path, tmp_path).training
+    parts = split_of(examples, settings)
+    shards = job_of(parts, hotels, settings, tmp_path).training
     assert len(shards) > 3
     column, sampled, every = list(FEATURES).index("position"), [], []
     for shard in shards:
@@ -181,4 +181,4 @@ def test_an_interrupt_while_xgboost_reads_the_shards_stops_the_run(tmp_path, mon
             trained(tmp_path, log_of(tmp_path, random_rows(150)))
     finally:
         signal.signal(signal.SIGINT, handler)
-    assert not list((tmp_path / "models").iterdir())
+    assert not any((tmp_path / "models").rglob("xgboost.*"))

@@ -2,7 +2,8 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,58 +17,88 @@ from training.logs.chunks import NOT_LISTED, clean
 from training.logs.files import read_rows
 from training.logs.layouts import HOTELS, LOG
 from training.logs.log import CLICKOUT, Log
+from training.logs.rows import Arrow
 
 UNTIMED = "no timestamp in a session that has them"
 REPEATED = "repeated event"
 NO_LIST = "clickout without a list"
 
+Arrays = dict[str, Array]  # cleaned rows in order of arrival, as in `Chunk.arrays`
+
+
+@dataclass
+class Reading:
+    """What reading has found besides the rows."""
+
+    dropped: Counter[str] = field(default_factory=Counter)
+    simulated: bool = False
+    names: dict[int, str] = field(default_factory=dict)
+    texts: list[Arrow] = field(default_factory=list)
+
+    def chunks(self, paths: Sequence[Path], keep_text: bool = False) -> Iterator[Arrays]:
+        hash_once = functools.cache(hash_hotel.__wrapped__)  # its own cache is sized for serving
+        for rows in read_rows(paths, LOG, self.dropped, beside=HOTELS):
+            chunk = clean(rows, hash_once, keep_text)
+            self.texts.append(chunk.text)
+            self.names.update(chunk.names)
+            self.simulated |= chunk.simulated
+            yield chunk.arrays
+        hash_once.cache_clear()
+        pa.default_memory_pool().release_unused()
+
 
 def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
     """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written."""
-    dropped: Counter[str] = Counter()
+    reading = Reading()
+    arrays = join(reading.chunks(paths, keep_text))
+    if not len(arrays.get("events", ())):
+        raise empty_log(paths, reading.dropped)
+    log, order = assemble(arrays, reading)
+    return replace(log, text=pa.concat_tables(reading.texts).take(order)) if keep_text else log
+
+
+def empty_log(paths: Sequence[Path], dropped: Counter[str]) -> AhaError:
+    advice = f"Rows were dropped for: {', '.join(dropped)}." if dropped else "Check the path."
+    return AhaError(f"The log is empty: no event in {', '.join(map(str, paths))}. {advice}")
+
+
+def join(parts: Iterable[Arrays]) -> Arrays:
     # Many small arrays would leave holes in the heap when joined; one buffer grows in place.
     buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
     dtypes = {}
-    texts, names, simulated = [], {}, False
-    hash_once = functools.cache(hash_hotel.__wrapped__)  # its own cache is sized for serving
-    for rows in read_rows(paths, LOG, dropped, beside=HOTELS):
-        chunk = clean(rows, hash_once, keep_text)
-        for name, array in chunk.arrays.items():
+    for part in parts:
+        for name, array in part.items():
             buffers[name] += array.tobytes()
             dtypes[name] = array.dtype
-        texts.append(chunk.text)
-        names.update(chunk.names)
-        simulated |= chunk.simulated
-    hash_once.cache_clear()
-    pa.default_memory_pool().release_unused()
-    if not buffers["events"]:
-        advice = f"Rows were dropped for: {', '.join(dropped)}." if dropped else "Check the path."
-        raise AhaError(f"The log is empty: no event in {', '.join(map(str, paths))}. {advice}")
+    return {name: np.frombuffer(buffer, dtypes[name]) for name, buffer in buffers.items()}
 
-    def join(name: str) -> Array:
-        return np.frombuffer(buffers.pop(name), dtypes[name])
 
-    events, sessions = join("events"), join("sessions")
-    order = _order(events, sessions, join("timed"), dropped)
-    arrived = np.flatnonzero(events["action"] == Action.CLICKOUT)
-    events, sessions = events.take(order), sessions[order]
+def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
+    """The log of whole sessions, and the rows that its events were. It empties `arrays`, to free them."""
+    order = order_of(arrays, reading.dropped)
+    arrived = np.flatnonzero(arrays["events"]["action"] == Action.CLICKOUT)
+    events, sessions = arrays.pop("events").take(order), arrays.pop("sessions")[order]
     at = np.flatnonzero(events["action"] == Action.CLICKOUT)
     clickouts, hotels, filters = _clickouts(
-        events, at, join("shown"), arrived.searchsorted(order[at]), dropped
+        events, at, arrays.pop("shown"), arrived.searchsorted(order[at]), reading.dropped
     )
-    return Log(
+    log = Log(
         events=events,
         sessions=sessions,
-        users=join("users")[order],
+        users=arrays.pop("users")[order],
         clickouts=clickouts,
-        impressions=join("impressions")[hotels],
-        prices=join("prices")[hotels],
-        filters=join("filters")[filters],
-        dropped=+dropped,
-        simulated=simulated,
-        names=names,
-        text=pa.concat_tables(texts).take(order) if keep_text else None,
+        impressions=arrays.pop("impressions")[hotels],
+        prices=arrays.pop("prices")[hotels],
+        filters=arrays.pop("filters")[filters],
+        dropped=+reading.dropped,
+        simulated=reading.simulated,
+        names=reading.names,
     )
+    return log, order
+
+
+def order_of(arrays: Arrays, dropped: Counter[str]) -> Ints:
+    return _order(arrays["events"], arrays["sessions"], arrays["timed"], dropped)
 
 
 def _order(events: Records, sessions: Ints, timed: Bools, dropped: Counter[str]) -> Ints:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ranker.arrays import Array, Floats
+from ranker.arrays import Floats
 from ranker.features import Features
 from ranker.tables import Tables
 from training.settings import Settings
@@ -18,9 +18,22 @@ class Job:
     training: Sequence[Shard]
     validation: Sequence[Shard]  # empty in a refit
     tables: Tables
+    probes: Features
     settings: Settings
     threads: int
     bundle: Path
+    # Trainers that work together each get the whole job, and their rank. The caller has joined them.
+    rank: int = 0
+    peers: int = 1
+
+    def share(self, rank: int) -> Sequence[Shard]:
+        """The shards that one peer trains on. All of them validate on the same."""
+        return self.training[rank :: self.peers]
+
+    @property
+    def leads(self) -> bool:
+        """All peers end with the same model, and the first writes it."""
+        return self.rank == 0
 
     @property
     def directions(self) -> list[int]:
@@ -33,10 +46,13 @@ class Job:
 
 @dataclass(frozen=True)
 class Trained:
-    margins: Callable[[Features], Array]  # by the training library itself, for the probes
+    margins: list[float]  # of the probes, by the training library itself
     steps: int  # trees kept, or the network's updates
     curve: list[tuple[int, float]]  # validation loss by step
     gains: list[float] = field(default_factory=list)  # per feature
+
+
+Trainer = Callable[[Job], Trained]
 
 
 def sampled(shard: Shard) -> tuple[Floats, Floats, Floats]:

@@ -13,6 +13,8 @@ from training.models.job import Job, Trained, numbered, sampled
 from training.progress import stage
 from training.shards import Shard
 
+FEWEST_ROWS = 50  # that a tree draws
+
 
 class _Rows(lgb.Sequence):
     """LightGBM reads the shards in order, so only one is in memory at a time."""
@@ -49,7 +51,6 @@ def train_lightgbm(job: Job) -> Trained:
         "min_sum_hessian_in_leaf": own.leaf_weight,
         "lambda_l2": own.l2,
         "feature_fraction": own.feature_share,
-        "bagging_fraction": own.row_share,
         "bagging_freq": 1,
         "max_bin": own.bins,
         "monotone_constraints": job.directions if job.settings.monotone else [],
@@ -60,8 +61,12 @@ def train_lightgbm(job: Job) -> Trained:
         "num_threads": job.threads,
         "verbose": -1,
     }
+    if job.peers > 1:
+        parameters |= {"tree_learner": "data", "pre_partition": True, "num_machines": job.peers}
     names = [feature.name for feature in job.settings.chosen_features()]
-    training = _dataset(job.training, feature_name=names, params=parameters)
+    training = _dataset(job.share(job.rank), feature_name=names, params=parameters)
+    # LightGBM fails on a tree that draws no row.
+    parameters["bagging_fraction"] = min(1, max(own.row_share, FEWEST_ROWS / np.size(training.label)))
     validation = [_dataset(job.validation, reference=training, params=parameters)] if job.validation else []
     losses: dict[str, Any] = {}
     with stage("LightGBM", own.rounds) as advance:
@@ -70,9 +75,10 @@ def train_lightgbm(job: Job) -> Trained:
             callbacks.append(lgb.early_stopping(job.patience, verbose=False))
         # What `train` returns is already cut to the best iteration.
         booster = lgb.train(parameters, training, own.rounds, validation, callbacks=callbacks)
-    booster.save_model(job.bundle / LIGHTGBM)
+    if job.leads:
+        booster.save_model(job.bundle / LIGHTGBM)
     return Trained(
-        lambda features: np.asarray(booster.predict(features.matrix, raw_score=True, num_threads=1)),
+        np.asarray(booster.predict(job.probes.matrix, raw_score=True, num_threads=1)).tolist(),
         booster.num_trees(),
         numbered(losses["valid_0"]["binary_logloss"] if validation else []),
         booster.feature_importance("gain").tolist(),

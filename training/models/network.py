@@ -1,5 +1,6 @@
 """Train the network on the shards."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+from torch.nn.parallel import DistributedDataParallel
 
 from ranker.arrays import Array, Floats
 from ranker.bundle import ENCODING, NETWORK, save_arrays
@@ -35,7 +37,7 @@ def choose_device(settings: NetworkSettings) -> str:
 def train_network(job: Job) -> Trained:
     own, device = job.settings.network, choose_device(job.settings.network)
     torch.set_num_threads(job.threads)
-    torch.manual_seed(job.settings.seed)
+    torch.manual_seed(job.settings.seed + job.rank)
     if device == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
@@ -47,6 +49,7 @@ def train_network(job: Job) -> Trained:
     click_share = float(np.clip(first.labels().mean(), 0.001, 0.999))
     torch.nn.init.constant_(network.output.bias, math.log(click_share / (1 - click_share)))
     network.to(device)
+    together = DistributedDataParallel(network) if job.peers > 1 else network  # averages the gradients
 
     def margins(features: Features) -> Floats:
         with torch.no_grad():
@@ -55,13 +58,16 @@ def train_network(job: Job) -> Trained:
 
     dense = [weight for weight in network.parameters() if weight is not network.embedding.weight]
     optimisers = torch.optim.Adam(dense, fused=True), torch.optim.SparseAdam([network.embedding.weight])
-    steps = own.epochs * sum(_batch_count(shard.features(), own) for shard in job.training)
+    shares = (
+        job.share(rank) for rank in range(job.peers)
+    )  # peers step together, so the largest sets the pace
+    steps = own.epochs * max(sum(_batch_count(shard.features(), job) for shard in share) for share in shares)
     curve = []
     with stage(f"Network, on {device}", steps) as advance:
-        for step, (inputs, *targets) in enumerate(_batches(job, encoding), 1):
+        for step, (inputs, *targets) in enumerate(itertools.islice(_batches(job, encoding), steps), 1):
             network.train()
             labels, weights = _tensors(targets, device)
-            cross_entropy(network(*_tensors(inputs, device)), labels, weights).backward()
+            cross_entropy(together(*_tensors(inputs, device)), labels, weights).backward()
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = own.rate * (1 - own.anneal * (step - 1) / steps)
                 optimiser.step()
@@ -76,29 +82,33 @@ def train_network(job: Job) -> Trained:
                 )
                 curve.append((step, loss.item()))
             advance()
-        export(network.cpu(), inputs, job.bundle / NETWORK)
-    save_arrays(job.bundle / ENCODING, encoding)
-    return Trained(margins, steps, curve)
+        network.cpu()
+        if job.leads:
+            export(network, inputs, job.bundle / NETWORK)
+            save_arrays(job.bundle / ENCODING, encoding)
+    return Trained(margins(job.probes).tolist(), steps, curve)
 
 
 def _tensors(inputs: Iterable[Array], device: str | torch.device) -> list[Tensor]:
     return [torch.from_numpy(array).to(device) for array in inputs]
 
 
-def _batch_count(features: Features, settings: NetworkSettings) -> int:
-    """Batch norm needs two rows, so a batch is at least two lists."""
-    return max(1, min(round(len(features.matrix) / settings.batch), len(features.lengths) // 2))
+def _batch_count(features: Features, job: Job) -> int:
+    """The peers share a step's rows. Batch norm needs two, so a batch is at least two lists."""
+    rows = job.settings.network.batch / job.peers
+    return max(1, min(round(len(features.matrix) / rows), len(features.lengths) // 2))
 
 
 def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Floats, Floats]]:
-    """Whole lists in random order. Some ids are shown as unseen, which trains the row that those share."""
-    own, rng = job.settings.network, np.random.default_rng(job.settings.seed)
+    """Whole lists in random order, without end. Some ids are shown as unseen, to train the row of those."""
+    own, rng = job.settings.network, np.random.default_rng(job.settings.seed + job.rank)
     ids = [column for column, feature in enumerate(job.settings.chosen_features()) if feature.name in IDS]
-    for _ in range(own.epochs):
-        for index in rng.permutation(len(job.training)):
-            shard = job.training[index]
+    shards = job.share(job.rank)
+    while True:
+        for index in rng.permutation(len(shards)):
+            shard = shards[index]
             features, labels, weights = shard.features(), shard.labels(), shard.weights()
-            for which in np.array_split(rng.permutation(len(features.lengths)), _batch_count(features, own)):
+            for which in np.array_split(rng.permutation(len(features.lengths)), _batch_count(features, job)):
                 batch, rows = take_lists(features, which)
                 for column in ids:
                     batch.matrix[

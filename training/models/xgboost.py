@@ -1,5 +1,7 @@
 """Train XGBoost on the shards."""
 
+import signal
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,6 +27,20 @@ class _Rows(xgb.DataIter):
             rows, labels, weights = sampled(shard)
             input_data(data=rows, label=labels, weight=weights)
         return shard is not None
+
+
+def _matrix(shards: Sequence[Shard], **options: Any) -> xgb.QuantileDMatrix:
+    """Interrupts wait, since XGBoost would swallow one in `_Rows` and train on the shards read so far."""
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda own, _: caught.append(own)) for number in numbers}
+    try:
+        return xgb.QuantileDMatrix(_Rows(shards), **options)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 class _Progress(xgb.callback.TrainingCallback):
@@ -57,10 +73,8 @@ def train_xgboost(job: Job) -> Trained:
     losses: dict[str, Any] = {}
     with stage("XGBoost", own.rounds) as advance:
         options: dict[str, Any] = {"max_bin": own.bins, "nthread": job.threads}
-        training = xgb.QuantileDMatrix(_Rows(job.training), **options)
-        validation = (
-            [xgb.QuantileDMatrix(_Rows(job.validation), ref=training, **options)] if job.validation else []
-        )
+        training = _matrix(job.share(job.rank), **options)
+        validation = [_matrix(job.validation, ref=training, **options)] if job.validation else []
         booster = xgb.train(
             parameters,
             training,
@@ -73,10 +87,11 @@ def train_xgboost(job: Job) -> Trained:
         )
     if job.patience:
         booster = booster[: booster.best_iteration + 1]
-    booster.save_model(job.bundle / XGBOOST)
+    if job.leads:
+        booster.save_model(job.bundle / XGBOOST)
     gains: dict[str, Any] = booster.get_score(importance_type="total_gain")
     return Trained(
-        lambda features: booster.inplace_predict(features.matrix, predict_type="margin"),
+        booster.inplace_predict(job.probes.matrix, predict_type="margin").tolist(),
         booster.num_boosted_rounds(),
         numbered(losses["validation"]["logloss"] if validation else []),
         [gains.get(f"f{column}", 0.0) for column in range(booster.num_features())],

@@ -11,7 +11,7 @@ from training.examples import examples_of
 from training.logs import read_hotels
 from training.settings import Recipe
 from training.statistics import Statistics
-from training.vocabulary import build_vocabulary
+from training.vocabulary import build_vocabulary, count_ids
 
 HOTELS = {
     "A": "4 Star|Satisfactory Rating|Good Rating|Pool|WiFi",
@@ -37,7 +37,7 @@ def tables(tmp_path_factory):
     described = [{"item_id": hotel, "properties": properties} for hotel, properties in HOTELS.items()]
     hotels = read_hotels(write_csv(folder / "hotels.csv", described))
     examples = examples_of(log_of(folder, PAST))
-    vocabulary = build_vocabulary(examples, hotels, Recipe(changes=["rare=1"]).settings(4))
+    vocabulary = build_vocabulary(count_ids(examples), hotels, Recipe(changes=["rare=1"]).settings(4))
     return Statistics(vocabulary, examples, np.arange(4)).tables()
 
 

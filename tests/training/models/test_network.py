@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -11,19 +12,18 @@ from ranker.events import Action
 from ranker.features import FEATURES, Features, columns_of, compute
 from ranker.network import Network
 from tests.made_up import log_of, random_rows, row
+from tests.training.jobs import job_of, split_of
 from training.examples import examples_of
-from training.fit import prepare
 from training.models.network import train_network
 from training.models.normalisers import fit_encoding
 from training.settings import Recipe
-from training.split import split
 from training.vocabulary import NO_HOTELS
 
 
 def job_for(folder, log, *changes, preset="default"):
     examples = examples_of(log).labelled()
     settings = Recipe(preset, ["network.device=cpu", *changes]).settings(len(examples))
-    return prepare(split(examples, settings), NO_HOTELS, settings, folder, folder / "shards")
+    return job_of(split_of(examples, settings), NO_HOTELS, settings, folder)
 
 
 def exported(job):
@@ -35,7 +35,6 @@ def test_every_export_in_a_process_matches_torch_at_any_length(tmp_path):
     log, rng = log_of(tmp_path, random_rows(100)), np.random.default_rng(0)
     for preset in ("default", "paper"):
         job = job_for(tmp_path / preset, log, "network.embedding_scale=1", "rare=1", preset=preset)
-        in_torch, in_onnx = train_network(job).margins, exported(job)
         pool = job.training[0].features().matrix
 
         def made_up(sizes, pool=pool):
@@ -48,10 +47,13 @@ def test_every_export_in_a_process_matches_torch_at_any_length(tmp_path):
             return Features(rng.choice(pool, lengths.sum()), lengths, history, np.ones(lengths.sum(), bool))
 
         sizes = list(itertools.product([0, 1, 2, 7, 29, 30], [1, 2, 25, 200]))
-        for batch in [*([size] for size in sizes), sizes, sizes[::-1], sizes[:4]]:
-            features = made_up(batch)
+        batches = [made_up(batch) for batch in [*([size] for size in sizes), sizes, sizes[::-1], sizes[:4]]]
+        probes = Features(*map(np.concatenate, zip(*batches, strict=True)))
+        in_torch, in_onnx = train_network(replace(job, probes=probes)).margins, exported(job)
+        edges = np.cumsum([len(features.matrix) for features in batches])
+        for features, expected in zip(batches, np.split(in_torch, edges[:-1]), strict=True):
             margins = in_onnx(features)
-            np.testing.assert_allclose(margins, in_torch(features), rtol=0, atol=1e-4)
+            np.testing.assert_allclose(margins, expected, rtol=0, atol=1e-4)
             first = slice(features.lengths[0])  # and the others' padding does not reach it
             alone = Features(features.matrix[first], features.lengths[:1], features.history[:1], None)
             np.testing.assert_allclose(in_onnx(alone), margins[first], rtol=0, atol=1e-5)

@@ -1,0 +1,24 @@
+"""How often each id occurs, in a form that adds up over the partitions of a log."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ranker.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Counts:
+    ids: Ints  # distinct and sorted
+    counts: Ints
+
+    @classmethod
+    def of(cls, values: Ints) -> "Counts":
+        return cls(*np.unique(values, return_counts=True))
+
+    def __add__(self, other: "Counts") -> "Counts":
+        ids, counts = np.r_[self.ids, other.ids], np.r_[self.counts, other.counts]
+        order = np.argsort(ids, kind="stable")  # which merges two sorted runs in one pass
+        ids = ids[order]
+        firsts = np.flatnonzero(np.diff(ids, prepend=~ids[:1]))
+        return Counts(ids[firsts], np.add.reduceat(counts[order], firsts))
