@@ -4,11 +4,13 @@ import sys
 
 import typer
 
+from aha.compare import compare
 from aha.demo import demo
 from aha.evaluate import evaluate
 from aha.models import models_cli
 from aha.predict import predict
 from aha.replay import replay
+from aha.retrain import retrain
 from aha.score import score
 from aha.serve import ServeCommand, serve
 from aha.simulate import simulate
@@ -31,6 +33,8 @@ cli.command()(predict)
 cli.command()(score)
 cli.command(cls=ServeCommand)(serve)
 cli.command()(replay)
+cli.command()(retrain)
+cli.command()(compare)
 cli.add_typer(models_cli, name="models")
 
 

@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from training.evaluation.figures import SIMULATED, TITLES, with_interval
+from training.evaluation.figures import SIMULATED, TITLES, WEIGHTED, with_interval
 
 
 def print_figures(title: str, figures: dict[str, Any], simulated: bool) -> None:
@@ -20,5 +20,7 @@ def print_figures(title: str, figures: dict[str, Any], simulated: bool) -> None:
     table.add_row("blend - last touched", *(with_interval(**gain, sign="+") for gain in gains))
     console = Console(highlight=False, markup=False, width=100)
     console.print(f"\n{title}: {figures['clicks']:,} clicks by {figures['users']:,} users", table)
+    if figures["weighted"]:
+        console.print(WEIGHTED)
     if simulated:
         console.print(SIMULATED)

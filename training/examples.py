@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ranker.arrays import Floats, Ints, Records, offsets, spans
+from ranker.arrays import Array, Floats, Ints, Records, offsets, spans
 from ranker.events import CLICK, EVENT, Action
 from ranker.ids import NONE
 from ranker.lists import CONTEXT, Lists
-from training.logs.log import Log
+from training.journal.weights import Weighting, click_weights
+from training.logs.log import Log, Served
 
 BROWSING = (Action.IMAGE, Action.INFO, Action.RATING, Action.DEALS)
 
@@ -25,7 +26,7 @@ class Examples:
         return len(self.labels)
 
     def take(self, which: slice | Ints) -> "Examples":
-        columns = self.clickouts, self.labels, self.owners, self.weights
+        columns: tuple[Array, ...] = self.clickouts, self.labels, self.owners, self.weights
         return Examples(self.lists.take(which), *(column[which] for column in columns))
 
     def batches(self, size: int) -> list["Examples"]:
@@ -63,9 +64,12 @@ class Examples:
 
 
 def examples_of(log: Log) -> Examples:
-    """A click's history is what sorts before it, which leaves out the click itself even among ties."""
+    """A click's history is what sorts before it, which leaves out the click itself even among ties.
+
+    That of a journaled click is what its ranking saw. It is weighed by the default settings.
+    """
     at = log.clickouts["event"]
-    firsts = np.flatnonzero(np.r_[True, log.sessions[1:] != log.sessions[:-1]])
+    firsts = np.flatnonzero(np.r_[True, log.sessions[1:] != log.sessions[:-1]][: len(log.sessions)])
     session = np.searchsorted(firsts, at, side="right") - 1
 
     contexts = np.zeros(len(at), CONTEXT)
@@ -78,12 +82,35 @@ def examples_of(log: Log) -> Examples:
 
     nobody = np.iinfo(np.int64).min
     users = np.maximum.reduceat(np.where(log.users == NONE, nobody, log.users), firsts)[session]
-    return Examples(
-        Lists(contexts, log.impressions, log.prices, log.filters, log.events, clicks),
+    lists = Lists(contexts, log.impressions, log.prices, log.filters, log.events, clicks)
+    examples = Examples(
+        _as_served(lists, log.served) if log.served else lists,
         np.arange(len(at)),
         log.events["position"][at].astype(np.int64),
         np.where(users == nobody, contexts["session"], users),
         np.ones(len(at), np.float32),
+    )
+    return weighed(examples, log, Weighting())
+
+
+def weighed(examples: Examples, log: Log, weighting: Weighting) -> Examples:
+    """Some of a log's examples, with the weights that they have among all of its clicks."""
+    if not log.served:
+        return examples
+    lengths = log.clickouts["hotels_stop"] - log.clickouts["hotels_start"]
+    return replace(examples, weights=click_weights(log.served.ranks, lengths, weighting)[examples.clickouts])
+
+
+def _as_served(lists: Lists, served: Served) -> Lists:
+    ranked = served.ranks > 0
+    for name in ("timestamp", "timed"):
+        lists.contexts[name][ranked] = served.contexts[name][ranked]
+    for part in ("events", "clicks"):
+        for name in (f"{part}_start", f"{part}_stop"):
+            lists.contexts[name][ranked] = served.contexts[name][ranked] + len(getattr(lists, part))
+    return lists._replace(
+        events=np.concatenate([lists.events, served.events]),
+        clicks=np.concatenate([lists.clicks, served.clicks]),
     )
 
 

@@ -10,7 +10,8 @@ from ranker.bundle import SESSIONS, Bundle
 from ranker.errors import AhaError
 from training.evaluation.figures import summarise
 from training.evaluation.outcomes import in_batches, orders, rank_clicks
-from training.examples import Examples, examples_of
+from training.examples import Examples, examples_of, weighed
+from training.journal.weights import Weighting
 from training.logs.log import Log
 from training.submission import write_submission
 
@@ -25,7 +26,7 @@ def labelled_examples(log: Log) -> Examples:
 
 
 def evaluate(bundle: Bundle, log: Log) -> dict[str, Any]:
-    examples = labelled_examples(log)
+    examples = weighed(labelled_examples(log), log, Weighting.of(bundle.manifest.settings))
     overlap = np.isin(examples.lists.contexts["session"], np.load(bundle.folder / SESSIONS))
     return {
         **summarise(rank_clicks(bundle, examples)),

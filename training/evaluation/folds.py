@@ -8,7 +8,8 @@ import numpy as np
 from ranker.bundle import Bundle
 from ranker.errors import AhaError
 from training.evaluation.outcomes import OUTCOME, Outcomes, rank_clicks
-from training.examples import examples_of
+from training.examples import examples_of, weighed
+from training.journal.weights import Weighting
 from training.logs.log import Hotels, Log
 from training.progress import console
 from training.settings import Recipe
@@ -21,6 +22,7 @@ SEED = 0  # the same folds for every recipe, so that two can be compared click b
 def cross_validate(log: Log, hotels: Hotels, recipe: Recipe, count: int) -> Outcomes:
     examples = examples_of(log).labelled()
     require_enough(examples)
+    examples = weighed(examples, log, Weighting.of(recipe.settings(len(examples)).model_dump()))
     folds = examples.folds(count, SEED)
     if (users := folds.max() + 1) < count:
         raise AhaError(f"{count} folds need as many users with a click, and the log has {users}. Use fewer.")

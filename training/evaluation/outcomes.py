@@ -23,6 +23,7 @@ OUTCOME = np.dtype(
         ("at_click", RANKS),
         ("before_browsing", RANKS),
         ("owner", "<i8"),
+        ("weight", "<f4"),
         ("device", "<i8"),
         ("platform", "<i8"),
         ("events", "<i8"),  # before the click
@@ -57,6 +58,7 @@ def rank_clicks(bundle: Bundle, examples: Examples) -> Outcomes:
             batch.owners,
             contexts["events_stop"] - contexts["events_start"],
         )
+        outcomes["weight"] = batch.weights
         outcomes["device"], outcomes["platform"] = contexts["device"], contexts["platform"]
         outcomes["at_click"], outcomes["known"] = _ranks(bundle, batch)
         outcomes["before_browsing"] = outcomes["at_click"]

@@ -13,7 +13,7 @@ import orjson
 from ranker.errors import AhaError
 from ranker.events import Action
 from ranker.ids import NONE
-from training.logs.log import Log
+from training.logs.log import SIMULATED_PREFIX, Log
 from training.progress import stage
 
 BATCH = 100  # events per post
@@ -88,7 +88,7 @@ def _in_order(log: Log) -> Iterator[tuple[int, dict[str, Any]]]:
     With the log's own ids a second replay would find each click already in its history, and a live
     service would mix the log with its visitors.
     """
-    run = f"replay-{secrets.token_hex(4)}"
+    run = f"{SIMULATED_PREFIX if log.simulated else ''}replay-{secrets.token_hex(4)}"
     order = np.lexsort((log.events["step"], log.events["timestamp"]))
     text = log.text.combine_chunks()
     for start in range(0, len(order), 10_000):

@@ -1,7 +1,7 @@
-"""Read click logs and hotel files as people have them."""
+"""Read click logs, journals and hotel files as people have them."""
 
-from training.logs.assembly import read_log
 from training.logs.hotels import read_hotels
 from training.logs.log import CLICKOUT, SIMULATED_PREFIX, Hotels, Log
+from training.logs.sources import read_journal, read_log
 
-__all__ = ["CLICKOUT", "SIMULATED_PREFIX", "Hotels", "Log", "read_hotels", "read_log"]
+__all__ = ["CLICKOUT", "SIMULATED_PREFIX", "Hotels", "Log", "read_hotels", "read_journal", "read_log"]

@@ -1,6 +1,8 @@
 """Files and folders of any format, as one stream of rows."""
 
+import functools
 import gzip
+import os
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,8 +12,9 @@ from typing import Literal, TextIO
 import pyarrow as pa
 
 from ranker.errors import AhaError
+from ranker.journal import HEADER, closed_path, journal_files
 from training.logs.delimited import read_delimited
-from training.logs.layouts import Layout, MissingColumnsError
+from training.logs.layouts import HOTELS, Layout, MissingColumnsError
 from training.logs.rows import Rows, Source
 from training.logs.typed import read_json, read_parquet
 
@@ -41,20 +44,50 @@ def read_rows(
             dropped.update({fault.reason: count for fault, count in source.faults.items() if fault.drops})
 
 
+def sort_sources(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Path]]:
+    """The paths that hold plain logs, the journal files that they all name, and those files' folders."""
+    plain, files, listing = [], {}, functools.cache(_journal_in)
+    for given in map(Path, paths):
+        real = given.resolve()
+        named = [closed_path(path) for path in (_visible(real) if real.is_dir() else [real])]
+        own = {path: listing(path.parent)[path] for path in named if path in listing(path.parent)}
+        files.update(own)
+        if not own or (real.is_dir() and not all(_has_layout(path, HOTELS) for path in _plain_files(real))):
+            plain.append(given)
+    return plain, [files[name] for name in sorted(files)], sorted({path.parent for path in files})
+
+
+def _journal_in(folder: Path) -> dict[Path, Path]:
+    """By their closed names, as a file may be closed at any moment."""
+    try:
+        return {closed_path(path): path for path in journal_files(folder)}
+    except OSError:  # reading the file itself will say what is wrong
+        return {}
+
+
 def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _list_folder(folder: Path) -> list[Path]:
+def _visible(folder: Path) -> list[Path]:
     """Names that start with a dot or an underscore are the bookkeeping of whatever wrote the folder."""
-    paths = [
+    return [
         path
         for path in sorted(folder.rglob("*"))
         if _suffix(path) in SUFFIXES
         and not path.is_dir()
         and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
     ]
-    if not paths:
+
+
+def _plain_files(folder: Path) -> list[Path]:
+    listing = functools.cache(_journal_in)
+    paths = [path for path in _visible(folder) if closed_path(path) not in listing(path.parent)]
+    return list(filter(os.path.lexists, paths))  # a journal file may have expired meanwhile
+
+
+def _list_folder(folder: Path) -> list[Path]:
+    if not (paths := _plain_files(folder)):
         raise AhaError(f"{folder} holds no {', '.join(SUFFIXES)} file. Name the files themselves.")
     return paths
 
@@ -73,6 +106,14 @@ def _open(path: Path, errors: Literal["strict", "replace"] = "strict") -> TextIO
     return path.open(encoding="utf-8-sig", errors=errors)
 
 
+def _refuse_journal(source: Source) -> None:
+    """Read as a plain log, it would lose its rankings and ignore its erasures."""
+    start = HEADER.decode().partition(",")[0]
+    with _open(source.path) as file:
+        if file.read(len(start)) == start:
+            source.fail(1, "this is a journal file. Read it as a log, unpacked and under its original name.")
+
+
 def _read_file(source: Source) -> Iterator[Rows]:
     path = source.path
     if not path.exists():
@@ -81,6 +122,8 @@ def _read_file(source: Source) -> Iterator[Rows]:
         if _suffix(path) in PARQUET:
             yield from read_parquet(source)
         else:
+            if _suffix(path) in JSON and path.is_file():
+                _refuse_journal(source)
             with _open(path) as file:
                 yield from (read_json if _suffix(path) in JSON else read_delimited)(source, file)
     except UnicodeError:

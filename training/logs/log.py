@@ -2,11 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ranker.arrays import Array, Floats, Ints, Records
+from ranker.ids import hash_name
 
 SIMULATED_PREFIX = "sim-"  # the simulator's session ids start with it, so the label survives any copying
 
@@ -25,6 +26,23 @@ CLICKOUT = np.dtype(
 )
 
 
+class Served(NamedTuple):
+    """The ranking in which each of `Log.clickouts` was made, as a journal has it."""
+
+    ranks: Ints  # at which the clicked hotel was served, from 1, or 0 if no ranking is known
+    contexts: Records  # CONTEXT
+    events: Records  # EVENT: what the rankings saw of their sessions
+    clicks: Records  # CLICK: and of their users
+
+    def take(self, which: Ints) -> "Served":
+        return self._replace(ranks=self.ranks[which], contexts=self.contexts[which])
+
+    def padded(self, count: int) -> "Served":
+        """For `count` more clickouts, of which no ranking is known."""
+        ranks, contexts = (np.append(own, np.zeros(count, own.dtype)) for own in (self.ranks, self.contexts))
+        return self._replace(ranks=ranks, contexts=contexts)
+
+
 @dataclass(frozen=True)
 class Log:
     """Each event once, ordered by (session, timestamp, step, arrival)."""
@@ -40,6 +58,7 @@ class Log:
     simulated: bool
     names: dict[int, str] = field(default_factory=dict)  # of the devices and platforms, by hash
     text: Any = None  # on request, a pyarrow table of the cleaned rows, one per event
+    served: Served | None = None  # if a journal was read
 
 
 @dataclass(frozen=True)
@@ -50,3 +69,11 @@ class Hotels:
     starts: Ints
     properties: Array  # int32
     names: list[str]  # sorted, as `plain_name` spells them
+    unnamed: tuple[
+        int, ...
+    ] = ()  # the hashes of further properties, which is all that a bundle keeps of them
+
+    @property
+    def hashes(self) -> Ints:
+        """Of every property, in the order that `properties` numbers them."""
+        return np.array([*map(hash_name, self.names), *self.unnamed], np.int64)

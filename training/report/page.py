@@ -11,7 +11,16 @@ import numpy as np
 from ranker.arrays import Bools
 from ranker.features import FEATURES
 from ranker.manifest import Manifest
-from training.evaluation.figures import HITS, SIMULATED, TITLES, Bootstrap, reciprocal, with_interval
+from training.evaluation.figures import (
+    FEWEST_USERS,
+    HITS,
+    SIMULATED,
+    TITLES,
+    WEIGHTED,
+    Bootstrap,
+    reciprocal,
+    with_interval,
+)
 from training.evaluation.outcomes import Outcomes
 from training.models.job import Trained
 from training.report.plots import importance_plot, learning_curves, mrr_plot
@@ -25,7 +34,6 @@ th, td { text-align: left; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px s
 """
 HISTORIES = {"none": (0, 0), "1 to 4": (1, 4), "5 to 19": (5, 19), "20 or more": (20, np.inf)}
 LARGEST_SLICES = 8
-FEWEST_USERS = 10  # with fewer, a bootstrap interval would mislead
 
 
 def write_report(
@@ -45,6 +53,7 @@ def write_report(
         f"<p>The log has {data['events']:,} events and {data['clicks']:,} usable clicks. The figures are for "
         f"{figures['clicks']:,} validation clicks by {figures['users']:,} users. They also stopped the "
         "forests, which flatters those a little. Brackets are 95% bootstrap intervals over users.",
+        WEIGHTED if figures["weighted"] else "",
         "The bundle's models were then trained again, on every click." if manifest.settings["refit"] else "",
         "</p><h2>Ranking quality</h2><p><i>At the click</i> uses every earlier event. <i>Before browsing</i> "
         "leaves out the trailing interactions with listed hotels, as when a list is first shown.</p>",
@@ -120,10 +129,13 @@ def _slices(outcomes: Outcomes, names: Mapping[int, str]) -> str:
     for name, mask in _masks(outcomes, names):
         if len(own := outcomes[mask]):
             blend, rule = (reciprocal(own["at_click"][ranker]) for ranker in ("blend", "last_touched"))
-            gain = f"{(blend - rule).mean():+.4f} (too few users for an interval)"
+            bootstrap = Bootstrap(own["owner"], own["weight"])
+            gain = f"{bootstrap.mean(blend - rule):+.4f} (too few users for an interval)"
             if len(np.unique(own["owner"])) >= FEWEST_USERS:
-                gain = with_interval(**Bootstrap(own["owner"]).estimate(blend - rule), sign="+")
-            rows.append((name, f"{len(own):,}", f"{blend.mean():.4f}", f"{rule.mean():.4f}", gain))
+                gain = with_interval(**bootstrap.estimate(blend - rule), sign="+")
+            rows.append(
+                (name, f"{len(own):,}", f"{bootstrap.mean(blend):.4f}", f"{bootstrap.mean(rule):.4f}", gain)
+            )
     return _table(("slice", "clicks", "blend", "last touched first", "difference"), rows)
 
 

@@ -22,7 +22,7 @@ def test_an_interval_is_as_wide_as_the_users_make_it(users, clicks_each):
 
 def test_the_figures_of_four_clicks():
     outcomes = np.zeros(4, OUTCOME)
-    outcomes["owner"] = [7, 7, 8, 9]
+    outcomes["owner"], outcomes["weight"] = [7, 7, 8, 9], 1
     for ranker in RANKERS:
         outcomes["at_click"][ranker], outcomes["before_browsing"][ranker] = [1, 3, 5, 10], 2
     outcomes["at_click"]["blend"] = 1
@@ -38,6 +38,16 @@ def test_the_figures_of_four_clicks():
     }
     assert figures["differences"]["blend"]["as_shown"]["value"] == pytest.approx(1 - mrr)
     assert figures["differences"]["lightgbm"]["xgboost"] == {"value": 0, "interval": [0, 0]}  # paired
+
+
+def test_a_click_that_weighs_three_counts_as_three_of_its_user():
+    rng = np.random.default_rng(0)
+    owners, values, weights = np.arange(50), rng.random(50), rng.integers(1, 4, 50)
+    weighted = Bootstrap(owners, weights).estimate(values)
+    repeated = Bootstrap(owners.repeat(weights)).estimate(values.repeat(weights))
+    assert [weighted["value"], *weighted["interval"]] == pytest.approx(
+        [repeated["value"], *repeated["interval"]]
+    )
 
 
 def test_the_rules_on_a_worked_log(tmp_path, bundle):

@@ -1,0 +1,81 @@
+"""`aha retrain`"""
+
+import shlex
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from aha.options import Changes, Items, Models
+
+if TYPE_CHECKING:
+    from training.journal.retrain import Verdict
+
+Journal = Annotated[Path, typer.Option(envvar="AHA_JOURNAL", help="The service's journal folder.")]
+Keep = Annotated[
+    int, typer.Option(min=1, help="Keep this many of the newest bundles, besides those that are in use.")
+]
+
+
+def retrain(
+    journal: Journal,
+    models: Models = Path("models"),
+    items: Items = None,
+    changes: Changes = None,
+    keep: Keep = 5,
+) -> None:
+    """Train on the journal with the live bundle's hotels and settings, and promote only a better bundle."""
+    from aha.inputs import load_hotels, load_journal
+    from ranker import registry
+    from ranker.bundle import load_bundle
+    from training.evaluation.figures import SIMULATED
+    from training.journal.erasures import remove_erased
+    from training.journal.hotels import hotels_of
+    from training.journal.retrain import TooFewClicksError, recipe_after, retrain
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the drafts are removed
+    removal = remove_erased(journal)  # first, as it is owed whatever becomes of the rest
+    if removal.lines:
+        print(f"Removed erased visitors from {removal.lines:,} journal lines.")
+    if removal.waiting:
+        print(f"Open files that still hold erased visitors, until a later run: {removal.waiting:,}.")
+
+    registry.check_folder(models)
+    version = registry.current_version(models)
+    live = load_bundle(registry.bundle_path(models, version), "cpu") if version else None
+    recipe = recipe_after(live, changes or ())
+    hotels = hotels_of(live.tables) if live and not items else load_hotels(items)
+    log = load_journal(journal)
+    try:
+        verdict = retrain(log, hotels, recipe, models, live)
+    except TooFewClicksError as error:
+        print(f"Not trained. {error}")
+        return
+    _print(verdict, models)
+    if log.simulated:
+        print(SIMULATED)
+    if pruned := registry.prune(models, keep):
+        print(f"Deleted old bundles: {', '.join(pruned)}.")
+
+
+def _print(verdict: "Verdict", models: Path) -> None:
+    from training.evaluation.figures import with_interval
+
+    trial, version = verdict.trial, verdict.bundle.name
+    print(f"Wrote {verdict.bundle}, with a report in report.html.")
+    print(f"Weighted MRR on {trial['clicks']:,} later clicks by {trial['users']:,} users, new to both:")
+    for name, figure, sign in (
+        (f"new: {version}", "new", " "),
+        (f"live: {trial['against']}", "live", " "),
+        ("difference", "difference", "+"),
+    ):
+        print(f"  {name:<28}{with_interval(**trial[figure], sign=sign)}")
+    if verdict.promoted:
+        print(f"Promoted: the difference's 95% interval lies above zero. {version} is now current.")
+        return
+    if verdict.better:
+        print("Not promoted: it is better, but somebody changed the current bundle meanwhile.")
+    else:
+        print("Not promoted: the difference's 95% interval does not lie above zero.")
+    print(f"To try it live: aha models stage {version} --models {shlex.quote(str(models))}")

@@ -1,0 +1,46 @@
+"""docs/integrating.md, run as it is written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from ranker.manifest import read_manifest
+from ranker.registry import current_bundle
+from tests.service import Service, environment, wait_for
+from training.evaluation.replay import Client
+
+
+def test_the_commands_lead_from_the_first_event_to_a_promoted_model(tmp_path):
+    page = (Path(__file__).parents[1] / "docs/integrating.md").read_text()
+    serve, *steps = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    variables = environment(
+        {"PATH": path, "AHA_PORT": 0, "AHA_WORKERS": 1, "AHA_DATA_DIR": tmp_path / "data"}
+    )
+    shell = {"cwd": tmp_path, "env": variables, "stdin": subprocess.DEVNULL}
+    with (tmp_path / "log").open("wb") as log:
+        command = ["sh", "-ec", serve.replace("aha serve", "exec aha serve")]
+        service = Service(subprocess.Popen(command, stdout=log, stderr=log, **shell), tmp_path / "log")
+    try:
+        wait_for(lambda: service.entries("serving") or service.process.poll() is not None, "the service")
+        url, said = service.entries("serving")[0]["url"], ""
+        for step in steps:
+            command = ["sh", "-ec", step.replace("http://127.0.0.1:8000", url)]
+            ran = subprocess.run(command, capture_output=True, text=True, **shell)
+            assert ran.returncode == 0, step + ran.stderr
+            said += ran.stdout
+            if "aha retrain" in step:  # a reader takes a moment here too
+                assert "Promoted" in ran.stdout
+                empty = {"session_id": "sim-probe", "impressions": [], "prices": []}
+                wait_for(
+                    lambda empty=empty: Client(url).post("/rank", empty)["model"] != "rule", "the bundle"
+                )
+    finally:
+        service.process.terminate()
+        service.process.wait(60)
+    bundle = current_bundle(tmp_path / "models")
+    assert read_manifest(bundle).simulated
+    assert f"current: {bundle.name}" in said
+    assert "current: rule" not in said  # those lists came before --since

@@ -1,0 +1,130 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from ranker import registry
+from ranker.bundle import SESSIONS
+from ranker.ids import hash_id
+from ranker.manifest import read_manifest
+from tests.journals import clickout, ranking, visits, write
+from tests.made_up import TINY, aha, sets
+from training.examples import examples_of
+from training.journal import retrain as retraining
+from training.journal.hotels import hotels_of
+from training.journal.retrain import set_aside
+from training.logs import read_log
+from training.settings import Recipe
+from training.vocabulary import build_vocabulary, count_ids
+
+QUICK = sets(*TINY, "lightgbm.rate=0.5", "xgboost.rate=0.5")
+
+
+def cheapest(prices, _rng):
+    return prices.argmin()
+
+
+def retrain(folder, *arguments):
+    (folder / "models").mkdir(exist_ok=True)
+    ran = aha("retrain", "--journal", folder / "journal", "--models", folder / "models", *arguments)
+    assert not ran.failed, ran.err
+    return ran.out
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    write(folder / "journal", *visits(600, cheapest))
+    return folder, retrain(folder, *QUICK)
+
+
+@pytest.fixture
+def site(first, tmp_path):
+    """A site after its first retrain."""
+    return shutil.copytree(first[0], tmp_path / "site")
+
+
+def test_a_bundle_that_beats_the_rule_on_clicks_new_to_it_is_promoted(first):
+    folder, said = first
+    bundle = registry.current_bundle(folder / "models")
+    trial = read_manifest(bundle).validation["trial"]
+    assert "Promoted" in said
+    assert (trial["against"], trial["clicks"]) == ("rule", 120)
+    assert set(np.load(bundle / SESSIONS).tolist()) == {hash_id(f"s{i}") for i in range(480)}
+
+
+def test_one_that_is_no_better_is_not_promoted_and_old_ones_are_deleted(site):
+    models, live = site / "models", registry.current_version(site / "models")
+    shutil.copytree(models / live, models / "2000-old")
+    assert "Not promoted" in retrain(site, "--keep", 1)
+    (new,) = set(registry.versions(models)) - {live}
+    assert registry.current_version(models) == live
+    manifest = read_manifest(models / new)
+    assert manifest.settings == read_manifest(models / live).settings
+    assert manifest.validation["trial"]["difference"] == {"value": 0, "interval": [0, 0]}
+
+
+def test_clicks_at_random_do_not_get_an_upside_down_order_promoted(tmp_path):
+    write(tmp_path / "journal", *visits(3000, lambda prices, rng: rng.integers(len(prices))))
+    assert "Not promoted" in retrain(tmp_path, *QUICK)
+    assert registry.current_version(tmp_path / "models") is None
+
+
+def test_a_bundle_chosen_meanwhile_stays_current(site, monkeypatch):
+    models, publish = site / "models", retraining.publish
+    theirs = registry.current_version(models)
+    (models / registry.CURRENT).unlink()
+
+    def publish_too_late(draft, models):
+        registry.set_current(models, theirs)
+        return publish(draft, models)
+
+    monkeypatch.setattr(retraining, "publish", publish_too_late)
+    assert "somebody changed" in retrain(site, *QUICK)
+    assert registry.current_version(models) == theirs
+
+
+def test_train_and_evaluate_read_a_journal_and_weigh_its_clicks(tmp_path):
+    journal, models = tmp_path / "journal", tmp_path / "models"
+    lines = visits(120, lambda _prices, rng: 3 * (rng.random() < 0.25))
+    write(journal, *(line | {"session_id": "sim-" + line["session_id"]} for line in lines))
+    assert "weighted" in aha("train", journal, "--models", models, *QUICK).out
+    assert read_manifest(registry.current_bundle(models)).simulated
+    figures = json.loads(aha("evaluate", journal, "--models", models, "--json").out)
+    fourth = (examples_of(read_log([journal])).labels == 3).sum()
+    weights = [120 - fourth, fourth * 4**0.7]
+    assert figures["mrr"]["as_shown"] == pytest.approx(np.average([1, 1 / 4], weights=weights))
+    assert (figures["overlap"], figures["weighted"]) == (120, True)
+
+
+def test_the_clicks_that_judge_are_whole_later_sessions_that_the_live_bundle_never_saw(tmp_path):
+    straddling = ranking("s0", 60 * 99.5, "ab"), clickout("s0", 60 * 99.6, "a")
+    write(tmp_path, *visits(100, cheapest), *straddling)
+    examples = examples_of(read_log([tmp_path]))
+
+    def parts(*learnt):
+        numbers = {hash_id(f"s{i}"): i for i in range(100)}
+        split = set_aside(examples, np.array([hash_id(f"s{i}") for i in learnt], np.int64))
+        return [sorted(numbers[session] for session in own.lists.contexts["session"]) for own in split]
+
+    assert parts() == [list(range(81)), list(range(81, 100))]
+    assert parts(*range(90), 95) == [list(range(90)), [90, 91, 92, 93, 94, 96, 97, 98, 99]]
+
+
+def test_too_few_clicks_are_no_failure_but_a_missing_folder_is(tmp_path):
+    assert "no journal folder" in aha("retrain", "--journal", tmp_path / "journal").err
+    (tmp_path / "journal").mkdir()
+    assert "Too few clicks so far" in retrain(tmp_path)
+    write(tmp_path / "journal", *(line | {"user_id": "robot"} for line in visits(600, cheapest)))
+    assert "120 by 1" in retrain(tmp_path)
+    assert not list((tmp_path / "models").iterdir())
+
+
+def test_the_live_bundles_hotels_describe_as_their_file_did(bundle, log, hotels):
+    examples, settings = examples_of(log).labelled(), Recipe().settings(1000)
+    theirs, ours = (
+        build_vocabulary(count_ids(examples), own, settings) for own in (hotels, hotels_of(bundle.tables))
+    )
+    for name in ("hotel_ids", "hotels", "properties", "property_ids"):
+        assert getattr(ours, name).tobytes() == getattr(theirs, name).tobytes()

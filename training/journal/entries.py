@@ -1,0 +1,87 @@
+"""A journal's lines, as the records that the service made of the same requests."""
+
+import math
+from base64 import b64decode
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ranker.arrays import Records
+from ranker.errors import AhaError
+from ranker.events import ACTIONS, CLICK, EVENT, NO_STEP, UNLISTED, Action, hash_reference
+from ranker.ids import NONE, hash_id
+from ranker.journal import Reader, from_hex, journal_files
+from ranker.lists import Lists, one_list
+
+Entry = dict[str, Any]
+
+
+def files_in(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise AhaError(f"There is no journal folder {folder}. Name the one in the service's AHA_JOURNAL.")
+    return journal_files(folder)
+
+
+def scan(files: Sequence[Path], **handlers: Callable[[Entry], None]) -> int:
+    """Hand each line to the handler named for its kind. Returns how many lines were torn."""
+    reader = Reader()
+    for path in files:
+        for entry in reader.entries(path):
+            try:
+                if handler := handlers.get(entry["kind"]):
+                    handler(entry)
+            except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+                raise AhaError(
+                    f"{path} has a line that the service did not write ({error!r}). Restore the file, or "
+                    "move it out of the folder."
+                ) from error
+    return reader.torn
+
+
+def session_of(entry: Entry) -> int:
+    return hash_id(entry["session_id"])
+
+
+def user_of(entry: Entry) -> int:
+    return hash_id(entry.get("user_id"))
+
+
+def events_of(ranking: Entry) -> Records:
+    return np.frombuffer(b64decode(ranking.get("events") or ""), EVENT)
+
+
+def clicks_of(ranking: Entry) -> Records:
+    return np.frombuffer(b64decode(ranking.get("clicks") or ""), CLICK)
+
+
+def record_of(event: Entry) -> Records:
+    """The one EVENT record that the store was given."""
+    action, hotels = ACTIONS[event["action_type"]], event.get("impressions") or []
+    reference = hash_reference(action, event.get("reference"))
+    price, position, step = None, UNLISTED, event.get("step")
+    if action is Action.CLICKOUT and reference != NONE and event["reference"] in hotels:
+        position = hotels.index(event["reference"])
+        price = event["prices"][position] if event.get("prices") else None
+    head = event["timestamp"], NO_STEP if step is None else step, from_hex(event["identity"]), reference
+    return np.array([(*head, math.nan if price is None else price, position, action)], EVENT)
+
+
+def list_of(entry: Entry) -> Lists:
+    """What a ranking scored, or the list that a clickout carries."""
+    hotels = entry["impressions"]
+    lists = one_list(
+        hotels,
+        entry.get("prices") or [None] * len(hotels),
+        session=session_of(entry),
+        events=events_of(entry).tobytes(),
+        clicks=clicks_of(entry).tobytes(),
+        timestamp=entry["timestamp"],
+        platform=entry.get("platform"),
+        city=entry.get("city"),
+        device=entry.get("device"),
+        filters=[name for name in entry.get("current_filters") or () if name],
+    )
+    lists.contexts["timed"] = bool(entry.get("timed"))
+    return lists

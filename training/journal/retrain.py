@@ -1,0 +1,109 @@
+"""Train on a journal's earlier clicks, and promote the result only if it wins on the latest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ranker.arrays import Ints
+from ranker.bundle import SESSIONS, Bundle
+from ranker.errors import AhaError
+from ranker.registry import RULE, current_version, set_current
+from training.evaluation.figures import Bootstrap, reciprocal
+from training.evaluation.outcomes import rank_clicks
+from training.examples import Examples, examples_of, weighed
+from training.journal.weights import Weighting
+from training.logs.log import Hotels, Log
+from training.settings import Recipe
+from training.split import require_enough
+from training.staging import draft_in, publish
+
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 20_000  # clicks; more would only make the new bundle staler
+FEWEST_CLICKS, FEWEST_USERS = 100, 30  # held out
+
+
+class TooFewClicksError(AhaError):
+    """For a nightly job this is no failure: there will be more tomorrow."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    bundle: Path
+    trial: dict[str, Any]  # also in the bundle's manifest
+    better: bool
+    promoted: bool  # a better bundle is not, if somebody chose another meanwhile
+
+
+def recipe_after(live: Bundle | None, changes: Sequence[str]) -> Recipe:
+    """The live bundle's preset and changes, then these. What they leave open is sized to the new log."""
+    settings: dict[str, Any] = live.manifest.settings if live else {"preset": "default", "changes": []}
+    latest = {change.partition("=")[0].strip(): change for change in (*settings["changes"], *changes)}
+    return Recipe(settings["preset"], tuple(latest.values()))
+
+
+def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle | None) -> Verdict:
+    """`live` is the current bundle. Without one, the new bundle has to beat the rule."""
+    examples = examples_of(log).labelled()
+    examples = weighed(examples, log, Weighting.of(recipe.settings(max(len(examples), 1)).model_dump()))
+    earlier, latest = set_aside(examples, np.load(live.folder / SESSIONS) if live else np.zeros(0, np.int64))
+    _require_enough(earlier, latest)
+
+    from training.train import build, seal  # torch takes seconds to import
+
+    with draft_in(models) as draft:
+        run = build(log, earlier, hotels, recipe, draft)
+        trial = run.manifest.validation["trial"] = _compare(Bundle(draft, run.manifest, "cpu"), live, latest)
+        seal(log, run, draft)
+        bundle = publish(draft, models)
+    better = trial["difference"]["interval"][0] > 0
+    promoted = better and current_version(models) == (live.version if live else None)
+    if promoted:
+        set_current(models, bundle.name)
+    return Verdict(bundle, trial, better, promoted)
+
+
+def set_aside(examples: Examples, learnt: Ints) -> tuple[Examples, Examples]:
+    """The clicks to train on, and later ones to judge by, none of them in the sessions `learnt`.
+
+    Only whole sessions judge. Of one that straddles the cut, the later clicks are in neither part: they
+    could not judge, and would tell training about the time that does.
+    """
+    contexts, count = examples.lists.contexts, len(examples)
+    places = np.argsort(np.argsort(contexts["timestamp"], kind="stable"))
+    _, firsts, session = np.unique(contexts["session"], return_index=True, return_inverse=True)
+    late = np.minimum.reduceat(places, firsts)[session] >= count - min(HELD_OUT_SHARE * count, MOST_HELD_OUT)
+    judged = late & ~np.isin(contexts["session"], learnt)
+    cut = places[judged].min(initial=count)
+    return examples.take(np.flatnonzero(places < cut)), examples.take(np.flatnonzero(judged))
+
+
+def _require_enough(earlier: Examples, latest: Examples) -> None:
+    choices = latest.owners[latest.lists.lengths > 1]
+    if len(choices) < FEWEST_CLICKS or len(np.unique(choices)) < FEWEST_USERS:
+        raise TooFewClicksError(
+            f"Too few clicks so far. Judging a bundle takes {FEWEST_CLICKS} by {FEWEST_USERS} users among "
+            f"the journal's latest {HELD_OUT_SHARE:.0%}, new to the live bundle too, and there are "
+            f"{len(choices):,} by {len(np.unique(choices)):,}."
+        )
+    try:
+        require_enough(earlier)
+    except AhaError as error:
+        raise TooFewClicksError(str(error)) from None
+
+
+def _compare(new: Bundle, live: Bundle | None, clicks: Examples) -> dict[str, Any]:
+    """Weighted MRR, paired click by click."""
+    ranks = rank_clicks(new, clicks)["at_click"]
+    ours = reciprocal(ranks["blend"])
+    theirs = reciprocal(rank_clicks(live, clicks)["at_click"]["blend"] if live else ranks["last_touched"])
+    bootstrap = Bootstrap(clicks.owners, clicks.weights)
+    return {
+        "against": live.version if live else RULE,
+        "clicks": len(clicks),
+        "users": len(np.unique(clicks.owners)),
+        "new": bootstrap.estimate(ours),
+        "live": bootstrap.estimate(theirs),
+        "difference": bootstrap.estimate(ours - theirs),
+    }

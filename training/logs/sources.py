@@ -1,0 +1,103 @@
+"""Plain logs and journals, read as one log."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ranker.arrays import Array, Ints
+from ranker.errors import AhaError
+from ranker.ids import NONE
+from training.journal.entries import files_in
+from training.journal.erasures import Erased, find_erased
+from training.logs import assembly
+from training.logs.files import sort_sources
+from training.logs.journaled import log_of
+from training.logs.log import Log
+
+ERASED = "event of an erased session or user"
+
+
+def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
+    """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written."""
+    plain, files, folders = sort_sources(paths)
+    if not folders:
+        return assembly.read_log(plain, keep_text=keep_text)
+    if keep_text:
+        raise AhaError(
+            "This command reads plain logs. A journal is for `aha train`, `evaluate` and `compare`."
+        )
+    erased = find_erased(folders)  # in the whole folder, even if only some of its files are named
+    log = log_of(files, erased)
+    return _in_order(_joined(log, assembly.read_log(plain)) if plain else log, erased)
+
+
+def read_journal(folder: Path) -> Log:
+    """A journal alone, whatever else lies in its folder. It may be empty."""
+    erased = find_erased([folder])
+    return _in_order(log_of(files_in(folder), erased), erased)
+
+
+def _joined(journal: Log, plain: Log) -> Log:
+    """One after the other, so that of a click that is in both, the journal's counts."""
+    later = plain.clickouts.copy()
+    later["event"] += len(journal.events)
+    for part, before in (("hotels", journal.impressions), ("filters", journal.filters)):
+        later[f"{part}_start"] += len(before)
+        later[f"{part}_stop"] += len(before)
+
+    def both(name: str) -> Array:
+        return np.concatenate([getattr(journal, name), getattr(plain, name)])
+
+    assert journal.served
+    return Log(
+        events=both("events"),
+        sessions=both("sessions"),
+        users=both("users"),
+        clickouts=np.concatenate([journal.clickouts, later]),
+        impressions=both("impressions"),
+        prices=both("prices"),
+        filters=both("filters"),
+        dropped=journal.dropped + plain.dropped,
+        simulated=journal.simulated or plain.simulated,
+        names=journal.names | plain.names,
+        served=journal.served.padded(len(later)),
+    )
+
+
+def _in_order(log: Log, erased: Erased) -> Log:
+    """Each event once, by (session, timestamp, step, arrival), and none of an erased visitor."""
+    sessions = np.r_[_hashes(erased.sessions), log.sessions[np.isin(log.users, _hashes(erased.users))]]
+    gone = np.isin(log.sessions, sessions)
+    # Of the copies of a clickout, one that has a list goes before any that has none.
+    keys, listed = log.sessions ^ log.events["identity"], np.zeros(len(gone), bool)
+    listed[log.clickouts["event"]] = True
+    bare = ~gone & ~listed & (log.events["identity"] != NONE) & np.isin(keys, keys[listed])
+    kept = np.flatnonzero(~gone & ~bare)
+    repeats: Counter[str] = Counter()
+    arrays = {"events": log.events[kept], "sessions": log.sessions[kept], "timed": np.ones(len(kept), bool)}
+    order = kept[assembly.order_of(arrays, repeats)]
+
+    places = np.full(len(gone), -1)
+    places[order] = np.arange(len(order))
+    clickouts = log.clickouts.copy()
+    clickouts["event"] = places[clickouts["event"]]
+    usable = np.argsort(clickouts["event"])[(clickouts["event"] < 0).sum() :]
+    assert log.served
+    return replace(
+        log,
+        events=log.events[order],
+        sessions=log.sessions[order],
+        users=log.users[order],
+        clickouts=clickouts[usable],
+        dropped=log.dropped
+        + repeats
+        + Counter({ERASED: int(gone.sum()), assembly.REPEATED: int(bare.sum())}),
+        served=log.served.take(usable),
+    )
+
+
+def _hashes(hashes: set[int]) -> Ints:
+    return np.fromiter(hashes, np.int64, len(hashes))
