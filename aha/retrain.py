@@ -66,8 +66,8 @@ def _print(verdict: "Verdict", models: Path) -> None:
     print(f"Wrote {verdict.bundle}, with a report in report.html.")
     print(f"Weighted MRR on {trial['clicks']:,} later clicks by {trial['users']:,} users, new to both:")
     for name, figure, sign in (
-        (f"new: {version}", "new", " "),
-        (f"live: {trial['against']}", "live", " "),
+        (f"new: {version}", "new", ""),
+        (f"live: {trial['against']}", "live", ""),
         ("difference", "difference", "+"),
     ):
         print(f"  {name:<28}{with_interval(**trial[figure], sign=sign)}")
