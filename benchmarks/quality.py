@@ -21,7 +21,10 @@ from training.train import build
 
 MOMENTS = ("at_click", "before_browsing")
 # Nine full runs would take an hour. These changes are the same in all nine.
-LIGHTER = ("forest_rows=600000", "lightgbm.rate=0.15", "xgboost.rate=0.15", "early_stopping=15")
+LIGHTER = (
+    *("forest_rows=600000", "lightgbm.rate=0.15", "xgboost.rate=0.15", "early_stopping=15"),
+    *("network.embedding=8", "network.dense=64,32", "network.batch=8192", "network.rate=0.006", "threads=1"),
+)
 
 
 def scores(outcomes: Outcomes, ranker: str = "blend") -> list[Doubles]:

@@ -42,6 +42,7 @@ def reference_models(trees: int = 2000, leaves: int = 64) -> Path:
         changes += [
             "early_stopping=0",
             "refit=false",
+            "threads=1",
             "monotone=false",
             "forest_rows=100000",
             "network.epochs=1",
