@@ -60,6 +60,11 @@ class Examples:
             pending = pending[browsing]
             contexts["events_stop"][pending] -= 1
             contexts["timestamp"][pending] = last["timestamp"][browsing]
+        # The user may have clicked in another session meanwhile.
+        pending, times = np.flatnonzero(contexts != self.lists.contexts), self.lists.clicks["timestamp"]
+        while len(pending := pending[contexts["clicks_stop"][pending] > contexts["clicks_start"][pending]]):
+            pending = pending[times[contexts["clicks_stop"][pending] - 1] > contexts["timestamp"][pending]]
+            contexts["clicks_stop"][pending] -= 1
         return replace(self, lists=self.lists._replace(contexts=contexts))
 
 
@@ -115,8 +120,12 @@ def _as_served(lists: Lists, served: Served) -> Lists:
 
 
 def _user_histories(log: Log) -> tuple[Records, Ints, Ints]:
-    """Every user's clickouts in order, and the part of them that comes before each of `log.clickouts`."""
-    at = np.flatnonzero((log.events["action"] == Action.CLICKOUT) & (log.users != NONE))
+    """Every user's clickouts in order, and the part of them that comes before each of `log.clickouts`.
+
+    Without timestamps nothing says which of a user's sessions came first, so those have no history.
+    """
+    placed = (log.users != NONE) & (log.events["timestamp"] > 0)
+    at = np.flatnonzero(placed & (log.events["action"] == Action.CLICKOUT))
     order = np.lexsort((log.events["step"][at], log.events["timestamp"][at], log.users[at]))
     clicks = np.zeros(len(at), CLICK)
     for name in EVENT.names or ():
@@ -124,7 +133,7 @@ def _user_histories(log: Log) -> tuple[Records, Ints, Ints]:
     clicks["session"] = log.sessions[at[order]]
 
     targets = log.clickouts["event"]
-    known = log.users[targets] != NONE
+    known = placed[targets]
     starts, stops = np.zeros((2, len(targets)), np.int64)
     starts[known] = np.searchsorted(log.users[at[order]], log.users[targets[known]])
     stops[known] = np.argsort(order)[np.searchsorted(at, targets[known])]

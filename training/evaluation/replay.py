@@ -99,7 +99,7 @@ def _in_order(log: Log) -> Iterator[tuple[int, dict[str, Any]]]:
                 impressions = []
             row.update(
                 session_id=f"{run}-{log.sessions[index]}",
-                user_id=None if user == NONE else f"{run}-{user}",
+                user_id=None if user == NONE or not log.events["timestamp"][index] else f"{run}-{user}",
                 event_id=str(index),
                 timestamp=int(log.events["timestamp"][index]) / 1000,
                 current_filters=row["current_filters"] or [],
