@@ -49,7 +49,7 @@ class HotelNetwork(nn.Module):
         total = fields.sum(1)
         second_order = (total * total - (fields * fields).sum(1)) * 0.5
         margins: Tensor = self.output(self.dense(torch.cat([numbers, fields.flatten(1), second_order], 1)))
-        return margins.squeeze(1)
+        return margins.flatten()
 
 
 def export(network: HotelNetwork, example: Inputs, path: Path) -> None:
