@@ -15,7 +15,7 @@ from ranker.events import identify
 from ranker.features import FEATURES, columns_of, compute
 from ranker.forest import Forest
 from ranker.lists import one_list
-from ranker.tables import HOTEL, PROPERTY_WORDS, TALLY, Tables
+from ranker.rules import empty_tables
 
 ONE_SPLIT = """tree
 num_class=1
@@ -41,28 +41,13 @@ def warm() -> None:
     integers, knots = np.zeros(0, np.int64), np.zeros((0, KNOTS), np.float32)
     lists = one_list([], [])
     identify(lists.events, np.zeros(0, np.bool_))
-    features = compute(lists, _empty_tables(), columns_of(FEATURES), "last-event")
+    features = compute(lists, empty_tables(), columns_of(FEATURES), "last-event")
     encode(features, Encoding(integers, knots, knots, integers, integers, integers))
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "lightgbm.txt")
         model.write_text(ONE_SPLIT)
         margins = Forest.from_lightgbm(model).margins(np.zeros((1, 1), np.float32))
     blend(margins.astype(np.float32), margins, margins, tuple(WEIGHTS.values()))
-
-
-def _empty_tables() -> Tables:
-    tallies, floats = np.zeros(1, TALLY), np.zeros(1, np.float32)
-    return Tables._make(np.zeros(0, np.int64) for _ in Tables._fields)._replace(
-        hotels=np.zeros(1, HOTEL),
-        properties=np.zeros((1, PROPERTY_WORDS), np.int64),
-        overall=tallies,
-        hotel_tallies=tallies,
-        city_tallies=tallies,
-        position_tallies=tallies,
-        price_rank_tallies=tallies,
-        touches=floats,
-        pair_clicks=floats,
-    )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from ranker.tables import Tables
 from training.settings import Settings
 from training.shards import Shard
 
+WATCHED_LISTS = 25_000  # more would cost time in every round, and hardly move the best one
+
 
 @dataclass(frozen=True)
 class Job:
@@ -38,6 +40,12 @@ class Job:
     @property
     def directions(self) -> list[int]:
         return [feature.direction * self.settings.monotone for feature in self.settings.chosen_features()]
+
+    @property
+    def watched(self) -> Sequence[Shard]:
+        """The validation shards that the forests score after every round."""
+        lists = np.cumsum([len(shard.weights()) for shard in self.validation])
+        return self.validation[: np.searchsorted(lists, WATCHED_LISTS) + 1]
 
     @property
     def patience(self) -> int:

@@ -67,7 +67,7 @@ def train_lightgbm(job: Job) -> Trained:
     training = _dataset(job.share(job.rank), feature_name=names, params=parameters)
     # LightGBM fails on a tree that draws no row.
     parameters["bagging_fraction"] = min(1, max(own.row_share, FEWEST_ROWS / np.size(training.label)))
-    validation = [_dataset(job.validation, reference=training, params=parameters)] if job.validation else []
+    validation = [_dataset(job.watched, reference=training, params=parameters)] if job.validation else []
     losses: dict[str, Any] = {}
     with stage("LightGBM", own.rounds) as advance:
         callbacks: list[Any] = [lambda _: advance(), lgb.record_evaluation(losses)]
