@@ -1,7 +1,7 @@
 """The serving table, beside its baselines: python -m benchmarks.serving [PART...]
 
-The parts are rank, sizes, events, journal, memory and forests; all by default. The service, Redis and the
-load generator are three processes. `--models DIR` measures memory and start-up on another bundle, and
+The parts are rank, sizes, events, journal, explain, memory and forests; all by default. The service, Redis
+and the load generator are three processes. `--models DIR` measures memory and start-up on another bundle, and
 `--plot FILE` draws latency against load. Run it on a quiet machine.
 """
 
@@ -160,6 +160,22 @@ class Bench:
             )
             report("`/rank` with the journal; without", f"{ours:.3f} ms", f"{theirs:.3f} ms", ours / theirs)
 
+    def explain(self) -> None:
+        with self._service(reference_models()) as service, ThreadPoolExecutor() as pool:
+            plain = self._requests(service.url)
+            explained = [request("/rank", body | {"explain": True}) for _, body in self._visits.make(500)]
+            load(service.url, explained[:1], math.inf)  # the first loads the libraries
+            alone = in_turns([service.url], plain, turns=3)[0].ms()
+            stream = pool.submit(load, service.url, explained, 4)
+            beside = in_turns([service.url], plain, turns=3)[0].ms()
+            report(
+                "`/rank` beside a stream of explanations; alone",
+                f"{beside:.2f} ms",
+                f"{alone:.2f} ms",
+                beside / alone,
+            )
+            report("an explanation", f"{stream.result().checked().ms():,.0f} ms")
+
     def memory(self) -> None:
         models, started = self._options.models or reference_models(), time.perf_counter()
         with self._service(models) as service:
@@ -188,7 +204,7 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "parts", nargs="*", default=["rank", "sizes", "events", "journal", "memory", "forests"]
+        "parts", nargs="*", default=["rank", "sizes", "events", "journal", "explain", "memory", "forests"]
     )
     parser.add_argument("--models", type=Path)
     parser.add_argument("--plot", type=Path)
