@@ -1,4 +1,4 @@
-# Targets: serving (the default), serving-gpu and training. See docs/deploying.md.
+# Targets: serving (the default), serving-gpu, training and ray. See docs/deploying.md.
 # The base is any Debian or Ubuntu image with Python 3.11 or later and its venv module.
 ARG BASE=python:3.11-slim-bookworm
 
@@ -39,6 +39,21 @@ RUN pip install --constraint /src/constraints.txt "/src[train]"
 COPY --from=wheel /wheel /wheel
 RUN pip install --no-deps --force-reinstall /wheel/*.whl
 USER 10001:10001
+
+# KubeRay submits jobs through Ray's `default` extra, probes with wget, and may start a login shell.
+FROM training AS ray
+USER 0
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends wget \
+    && rm -rf /var/lib/apt/lists/*
+# Without the file in the home folder, Ray asks the clouds' metadata addresses even with reporting off.
+# hadolint ignore=DL3013
+RUN pip install --constraint /src/constraints.txt "$(echo /wheel/*.whl)[ray]" "ray[default]" \
+    && ln -s /opt/aha/bin/aha /opt/aha/bin/ray /usr/local/bin \
+    && echo '{}' > /home/aha/ray_bootstrap_config.yaml
+USER 10001:10001
+ENV RAY_USAGE_STATS_ENABLED=0
 
 # What docker-compose.yml builds in place of training when it is given real bundles.
 FROM base AS no-training

@@ -73,9 +73,12 @@ def release(source: Source, run: Run, draft: Path, models: Path) -> tuple[Path, 
 
 def seal(log: Log | Source, run: Run, draft: Path) -> None:
     """Add the report and the manifest, and prove that the bundle loads."""
-    from training.report import write_report  # matplotlib is slow to import, and folds need no report
+    from matplotlib import rc_context  # it is slow to import, and folds need no report
 
-    write_report(draft / "report.html", run.manifest, run.validation, run.models, log.names)
+    from training.report import write_report
+
+    with rc_context({"svg.hashsalt": "aha"}):  # the plots' ids are random otherwise, and so the checksum
+        write_report(draft / "report.html", run.manifest, run.validation, run.models, log.names)
     write_manifest(draft, run.manifest)
     load_bundle(draft, "cpu")
 

@@ -29,7 +29,9 @@ def labels_of(owner):
 @everywhere
 def test_objects_follow_the_oldest_and_newest_schemas(folder):
     assert rendered(folder)
-    for found in rendered(folder).values():
+    objects = [found for found in rendered(folder).values() if found["kind"] != "RayJob"]  # no schema here
+    objects += [{"apiVersion": "v1", "kind": "Pod", "spec": pod} for pod in pods(rendered(folder))]
+    for found in objects:
         for version in (OLDEST, NEWEST):
             kubernetes_validate.validate(found, version, strict=True)
 
@@ -66,7 +68,7 @@ def test_images_and_commands_exist(folder):
     for container in ours:
         assert re.fullmatch(r".+/aha-([a-z-]+):.+", container["image"])[1] in targets
         program, *arguments = container.get("command", ["aha"]) + container.get("args", [])
-        if program == "aha":
+        if program == "aha" and "/aha-ray:" not in container["image"]:  # whose commands KubeRay writes
             parse_command(arguments)
 
 
@@ -112,6 +114,28 @@ def test_selectors_find_their_pods(folder):
     assert ours["ingress"][0]["ports"] == [{"port": Settings.model_fields["port"].default}]
     assert ours["podSelector"] == theirs["ingress"][0]["from"][0]["podSelector"] == {"matchLabels": aha}
     assert theirs["podSelector"] == ours["egress"][0]["to"][0]["podSelector"] == {"matchLabels": store}
+
+
+def test_the_ray_job_trains_on_the_bundles_volume_and_tells_nobody():
+    job = rendered("k8s/ray")["RayJob", "aha-train-ray"]["spec"]
+    program, *arguments = job["entrypoint"].split()
+    assert program == "aha" and "--ray" in arguments
+    parse_command(arguments)
+    cluster = job["rayClusterSpec"]
+    assert f"ray=={cluster['rayVersion']}\n" in (ROOT / "constraints.txt").read_text()
+    nodes = [group["template"] for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"])]
+    for node in nodes:
+        claims = {own["name"]: own.get("persistentVolumeClaim") for own in node["spec"]["volumes"]}
+        mounts = {own["mountPath"]: claims[own["name"]] for own in only_container(node)["volumeMounts"]}
+        assert mounts[arguments[arguments.index("--models") + 1]] == {"claimName": "aha-models"}
+    policy = rendered("k8s/ray")["NetworkPolicy", "aha-ray"]["spec"]
+    for pod in (*nodes, job["submitterPodTemplate"]):
+        assert {"name": "RAY_USAGE_STATS_ENABLED", "value": "0"} in only_container(pod)["env"]
+        assert policy["podSelector"] == {"matchLabels": pod["metadata"]["labels"]}
+    for rule in policy["egress"]:
+        assert rule.get("to") == [{"podSelector": policy["podSelector"]}] or {
+            port["port"] for port in rule["ports"]
+        } == {53}
 
 
 def test_redis_starts_with_its_arguments_and_wants_the_password(tmp_path):
