@@ -17,7 +17,7 @@ from aha.simulate import simulate
 from aha.train import train
 from ranker.errors import AhaError
 
-TRAIN_EXTRA = {"lightgbm", "matplotlib", "onnx", "pandas", "pyarrow", "torch", "xgboost"}
+TRAIN_EXTRA = {"matplotlib", "onnx", "pandas", "pyarrow", "torch"}
 
 cli = typer.Typer(
     help="Rank hotels in the order a visitor is likeliest to click.",

@@ -17,6 +17,8 @@ ROOT = Path(__file__).parents[1]
 CONSTRAINTS = ROOT / "constraints.txt"
 HEADER = "# The tested versions, for the scripts and the images. Written by scripts/pin.py.\n"
 
+# The Ray image adds the second, for KubeRay.
+WANTED = (f"{ROOT}[train,ray,dev]", "ray[default]")
 # Which of these are needed depends on the build of torch, which pins them itself.
 CUDA_LIBRARIES = ("cuda-", "nvidia-", "triton")
 # What other platforms install in place of a package, at the same version.
@@ -33,12 +35,12 @@ def pins(versions: dict[str, str]) -> str:
 
 
 def resolve(known: dict[str, str]) -> dict[str, str]:
-    """Everything that the extras need, and nothing that merely happens to be installed."""
+    """Everything that the extras and images need, and nothing that merely happens to be installed."""
     with tempfile.NamedTemporaryFile("w") as constraints:
         constraints.write(pins(known))
         constraints.flush()
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--dry-run", "--ignore-installed"]
-        options = ["--report", "-", "--constraint", constraints.name, f"{ROOT}[train,ray,dev]"]
+        options = ["--report", "-", "--constraint", constraints.name, *WANTED]
         report = json.loads(subprocess.check_output([*pip, *options]))
     packages = (entry["metadata"] for entry in report["install"])
     return {canonicalize_name(package["name"]): package["version"] for package in packages}

@@ -7,8 +7,11 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
+from aha.main import TRAIN_EXTRA
 from scripts.check_skips import unexcused
 from tests.deploy.deployed import ROOT, output_of
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 def executable(path, body):
@@ -80,13 +83,19 @@ def test_an_unfit_python_gets_advice_and_leaves_nothing(checkout, tmp_path, pyth
 
 
 def test_every_dependency_is_pinned_within_its_range():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = dict(line.split("==") for line in lines if "==" in line)
-    for group in (project["dependencies"], *project["optional-dependencies"].values()):
+    for group in (PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()):
         for requirement in map(Requirement, group):
             assert pins[requirement.name] in requirement.specifier, requirement
     assert "+" not in "".join(pins.values())
+
+
+def test_a_plain_install_can_explain_and_knows_what_it_lacks():
+    assert {"lightgbm", "xgboost", "xgboost-cpu"} <= {
+        Requirement(own).name for own in PROJECT["dependencies"]
+    }
+    assert {Requirement(own).name for own in PROJECT["optional-dependencies"]["train"]} == TRAIN_EXTRA
 
 
 def test_only_an_absent_sample_excuses_a_skip(tmp_path):
