@@ -13,7 +13,7 @@ ENV PATH=/opt/aha/bin:$PATH \
 RUN python3 -m venv /opt/aha \
     && groupadd --gid 10001 aha \
     && useradd --uid 10001 --gid aha --create-home aha \
-    && install --directory --owner aha --group aha /models /data /var/cache/aha
+    && install --directory --owner aha --group aha /models /data /demo /var/cache/aha
 WORKDIR /data
 ENTRYPOINT ["aha"]
 
@@ -27,14 +27,14 @@ COPY . /src
 RUN pip wheel --no-deps --wheel-dir /wheel /src
 
 FROM outline AS dependencies
-RUN pip install --constraint /src/constraints.txt /src
-
-FROM dependencies AS training
 # LightGBM needs OpenMP, at whichever version the base has.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/*
+RUN pip install --constraint /src/constraints.txt /src
+
+FROM dependencies AS training
 RUN pip install --constraint /src/constraints.txt "/src[train]"
 COPY --from=wheel /wheel /wheel
 RUN pip install --no-deps --force-reinstall /wheel/*.whl

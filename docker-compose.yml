@@ -1,4 +1,4 @@
-# docker compose up                       trains once on simulated data, then serves on 127.0.0.1:8000
+# docker compose up                       trains once on simulated data, then serves http://127.0.0.1:8000/demo
 # AHA_MODELS=./models docker compose up   serves your own bundles, read-only, and trains nothing
 name: aha
 
@@ -25,12 +25,11 @@ services:
     entrypoint: [sh, -ec]
     command:
       - |
-        if [ -z "$$OWN_BUNDLES" ] && [ ! -e /models/current ]; then
-          aha simulate --sessions 2000 --seed 0 --out /tmp/log
-          aha train /tmp/log/train.csv --items /tmp/log/item_metadata.csv --models /models
+        if [ -z "$$OWN_BUNDLES" ]; then
+          aha demo --no-serve --folder /demo
         fi
     volumes:
-      - demo-models:/models
+      - demo:/demo
 
   serve:
     <<: *confined
@@ -43,18 +42,21 @@ services:
       train: {condition: service_completed_successfully}
       redis: {condition: service_healthy}
     environment:
-      AHA_MODELS: /${AHA_MODELS:+own-}models
-      AHA_REDIS_URL: redis://redis:6379${AHA_MODELS:+/1} # the demo's sessions stay apart from yours
-      AHA_API_KEYS: ${AHA_API_KEYS:-}
-      AHA_ALLOW_ANONYMOUS: "true" # only because the port is published on loopback
-      AHA_WORKERS: ${AHA_WORKERS:-1}
+      # Compose cannot say "unless set", so with your own bundles a prefix switches these two off.
+      # The image then serves /models, and no page.
+      - ${AHA_MODELS:+UNUSED_}AHA_MODELS=/demo/models
+      - ${AHA_MODELS:+UNUSED_}AHA_DEMO=/demo/catalogue.json
+      - AHA_REDIS_URL=redis://redis:6379${AHA_MODELS:+/1} # the demo's sessions stay apart from yours
+      - AHA_API_KEYS=${AHA_API_KEYS:-}
+      - AHA_ALLOW_ANONYMOUS=true # only because the port is published on loopback
+      - AHA_WORKERS=${AHA_WORKERS:-1}
     ports:
       - 127.0.0.1:${AHA_PORT:-8000}:8000
     volumes:
-      - demo-models:/models:ro
+      - demo:/demo:ro
       - type: bind
         source: ${AHA_MODELS:-./models}
-        target: /own-models
+        target: /models
         read_only: true
         bind: {create_host_path: false}
     stop_grace_period: 30s
@@ -74,5 +76,5 @@ services:
     restart: unless-stopped
 
 volumes:
-  demo-models:
+  demo:
   redis:

@@ -1,11 +1,14 @@
 import json
 import re
-import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from aha.demo import CATALOGUE, MODELS
+from app.access import Access
+from app.errors import RefusalError
 from app.settings import read_settings
 from tests.deploy.deployed import ROOT, composed, output_of, parse_command, unknown_variables
 
@@ -19,12 +22,24 @@ FILES = [
 GPU = "docker-compose.gpu.yml"
 
 
-def training_calls(services, folder):
-    """Run the training service's script on `folder`, with an `aha` that only prints its arguments."""
+def stage(name):
+    return DOCKERFILE.partition(f" AS {name}\n")[2].partition("\nFROM ")[0]
+
+
+def training_calls(services):
+    """Run the training service's script with an `aha` that only prints its arguments."""
     train = services["train"]
-    script = train["command"][0].replace("$$", "$").replace("/models", str(folder))
+    script = train["command"][0].replace("$$", "$")
     command = [*train["entrypoint"], f'aha() {{ echo "$@"; }}\n{script}']
-    return subprocess.check_output(command, env=train["environment"], text=True).splitlines()
+    lines = subprocess.check_output(command, env=train["environment"], text=True).splitlines()
+    return [line.split() for line in lines]
+
+
+def settings_of(service, monkeypatch):
+    """As in its container: the image's variables, and compose's over them."""
+    for name, value in (dict(re.findall(r"(AHA_\w+)=(\S+)", stage("base"))) | service["environment"]).items():
+        monkeypatch.setenv(name, value)
+    return read_settings()
 
 
 def test_every_variable_is_a_setting():
@@ -49,6 +64,11 @@ def test_the_default_image_serves_and_wants_keys():
     assert ["serve"] in commands
     for command in commands:
         parse_command(command)
+
+
+def test_every_image_with_lightgbm_has_openmp():
+    assert "libgomp1" in stage("dependencies")
+    assert all(f"FROM dependencies AS {name}\n" in DOCKERFILE for name in ("warmed", "training"))
 
 
 def test_warming_leaves_a_worker_nothing_to_compile(models, tmp_path):
@@ -80,29 +100,40 @@ def test_compose_serves_on_redis_and_loopback_only(overrides, variables, monkeyp
         assert f" AS {services[name]['build']['target']}\n" in DOCKERFILE
     assert ("gpu" in services["serve"]["build"]["target"]) == (GPU in overrides)
     assert "--maxmemory-policy noeviction" in " ".join(services["redis"]["command"])
-    for name, value in services["serve"]["environment"].items():
-        monkeypatch.setenv(name, value)
-    assert read_settings().redis_url.get_secret_value().startswith("redis://redis:6379")
+    settings = settings_of(services["serve"], monkeypatch)
+    assert settings.redis_url.get_secret_value().startswith("redis://redis:6379")
 
 
-def test_compose_trains_once_into_the_volume_that_it_serves(tmp_path):
+def test_compose_prepares_the_demo_in_the_volume_that_it_serves(monkeypatch):
     services = composed()
-    calls = [shlex.split(line) for line in training_calls(services, tmp_path)]
-    assert [call[0] for call in calls] == ["simulate", "train"]
-    for call in calls:
-        parse_command(call)
-    (tmp_path / "current").touch()
-    assert training_calls(services, tmp_path) == []
-
     (written,) = services["train"]["volumes"]
-    assert written["target"] == services["serve"]["environment"]["AHA_MODELS"]
+    folder = Path(written["target"])
+    (call,) = training_calls(services)
+    assert call == ["demo", "--no-serve", "--folder", str(folder)]
+    parse_command(call)
+    # A new volume takes its owner from the image's folder.
+    assert str(folder) in re.search(r"install --directory --owner aha .*", stage("base"))[0].split()
     assert written | {"read_only": True} in services["serve"]["volumes"]
 
+    settings = settings_of(services["serve"], monkeypatch)
+    assert (settings.models, settings.demo) == (folder / MODELS, folder / CATALOGUE)
 
-def test_compose_only_reads_real_bundles(tmp_path):
+
+@pytest.mark.parametrize("name", [b"127.0.0.1", b"localhost"])
+def test_the_page_may_call_through_the_published_port(name, monkeypatch):
+    access = Access(settings_of(composed(AHA_PORT="9000")["serve"], monkeypatch))
+    host = name + b":9000"
+    access.check("GET", {b"host": host})
+    access.check("POST", {b"host": host, b"origin": b"http://" + host})
+    with pytest.raises(RefusalError):
+        access.check("POST", {b"host": host, b"origin": b"http://example.com"})
+
+
+def test_compose_only_reads_real_bundles_and_shows_no_demo(tmp_path, monkeypatch):
     services = composed(AHA_MODELS=str(tmp_path))
-    assert training_calls(services, tmp_path) == []
+    assert training_calls(services) == []
     mounts = [mount for service in services.values() for mount in service["volumes"]]
     (mount,) = (mount for mount in mounts if mount["source"] == str(tmp_path))
     assert mount["read_only"]
-    assert mount["target"] == services["serve"]["environment"]["AHA_MODELS"]
+    settings = settings_of(services["serve"], monkeypatch)
+    assert (settings.models, settings.demo) == (Path(mount["target"]), None)
