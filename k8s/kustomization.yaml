@@ -1,4 +1,4 @@
-# kubectl apply -k k8s. See docs/deploying.md for the Secret and the first bundle.
+# kubectl apply -k k8s. See docs/deploying.md for the Secret.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,4 +1,4 @@
-# The service cannot write to the volumes. This pod can: copy logs in and promote bundles through it.
+# Copy logs in, promote bundles and compare models through this pod.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -17,20 +17,26 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: admin
-      image: aha-serving
+      image: aha-training # `aha compare` needs the train extra
       command: [sleep, infinity]
+      env:
+        - {name: AHA_JOURNAL, value: /journal}
+        - {name: NUMBA_CACHE_DIR, value: /tmp/numba}
       resources:
         requests: {cpu: 100m, memory: 256Mi}
-        limits: {memory: 2Gi} # a promotion loads the bundle to check it
+        limits: {memory: 8Gi} # a promotion loads the bundle, and a comparison reads the journal
       securityContext:
         readOnlyRootFilesystem: true
         allowPrivilegeEscalation: false
         capabilities: {drop: [ALL]}
       volumeMounts:
+        - {name: journal, mountPath: /journal, readOnly: true}
         - {name: logs, mountPath: /logs}
         - {name: models, mountPath: /models}
         - {name: tmp, mountPath: /tmp}
   volumes:
+    - name: journal
+      persistentVolumeClaim: {claimName: aha-journal}
     - name: logs
       persistentVolumeClaim: {claimName: aha-logs}
     - name: models

@@ -38,6 +38,7 @@ spec:
           env:
             - {name: AHA_HOST, value: 0.0.0.0}
             - {name: AHA_MODELS, value: /models}
+            - {name: AHA_JOURNAL, value: /journal}
             - {name: AHA_WORKERS, value: "1"} # one for each CPU requested
             - {name: AHA_DRAIN_SECONDS, value: "10"}
             - {name: AHA_REDIS_URL, value: "redis://aha-redis:6379"}
@@ -71,9 +72,12 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: models, mountPath: /models, readOnly: true}
+            - {name: journal, mountPath: /journal}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: models
           persistentVolumeClaim: {claimName: aha-models}
+        - name: journal
+          persistentVolumeClaim: {claimName: aha-journal}
         - name: tmp
           emptyDir: {sizeLimit: 256Mi}

@@ -8,6 +8,7 @@ resources:
   - service.yaml
   - autoscaler.yaml
   - disruption-budget.yaml
+  - retrain.yaml
   - redis.yaml
   - network-policy.yaml
 components:

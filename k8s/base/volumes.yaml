@@ -18,3 +18,13 @@ spec:
   resources:
     requests:
       storage: 20Gi
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: aha-journal
+spec:
+  accessModes: [ReadWriteMany]
+  resources:
+    requests:
+      storage: 100Gi # for AHA_JOURNAL_DAYS of traffic: when it is full, events are refused

@@ -22,6 +22,18 @@ def only_container(owner):
     return container
 
 
+def claim_at(owner, path):
+    """The claim that is mounted at `path`, and whether it can be written."""
+    (pod,) = pods(owner)
+    (mount,) = (own for own in only_container(owner)["volumeMounts"] if own["mountPath"] == path)
+    (volume,) = (own for own in pod["volumes"] if own["name"] == mount["name"])
+    return volume["persistentVolumeClaim"]["claimName"], not mount.get("readOnly")
+
+
+def variables_of(owner):
+    return {entry["name"]: entry.get("value") for entry in only_container(owner)["env"]}
+
+
 def labels_of(owner):
     return owner["spec"]["template"]["metadata"]["labels"]
 
@@ -98,6 +110,29 @@ def test_the_service_accepts_its_settings_and_has_time_to_stop(folder, monkeypat
     assert grace > settings.drain_seconds + GRACE_SECONDS
     probes = [container[f"{kind}Probe"]["httpGet"]["path"] for kind in ("startup", "readiness", "liveness")]
     assert probes == ["/readyz", "/readyz", "/healthz"]
+
+
+@serving
+def test_retraining_reads_the_services_journal_and_writes_its_bundles(folder):
+    objects = rendered(folder)
+    service, nightly = objects["Deployment", "aha"], objects["CronJob", "aha-retrain"]
+    command, *arguments = only_container(nightly)["args"]
+    flags, variables = dict(zip(arguments[::2], arguments[1::2], strict=True)), variables_of(service)
+    assert command == "retrain"
+    assert "/aha-training:" in only_container(nightly)["image"]
+    assert nightly["spec"]["concurrencyPolicy"] == "Forbid"
+    assert claim_at(service, variables["AHA_JOURNAL"]) == ("aha-journal", True)
+    assert claim_at(nightly, flags["--journal"]) == ("aha-journal", True)
+    assert claim_at(service, variables["AHA_MODELS"]) == ("aha-models", False)
+    assert claim_at(nightly, flags["--models"]) == ("aha-models", True)
+    assert objects["PersistentVolumeClaim", "aha-journal"]["spec"]["accessModes"] == ["ReadWriteMany"]
+    assert len({pod["securityContext"]["runAsUser"] for pod in pods([service, nightly])}) == 1
+
+
+def test_the_admin_pod_has_what_comparing_needs():
+    admin = rendered("k8s/admin")["Pod", "aha-admin"]
+    assert "/aha-training:" in only_container(admin)["image"]
+    assert claim_at(admin, variables_of(admin)["AHA_JOURNAL"]) == ("aha-journal", False)
 
 
 @serving
