@@ -182,3 +182,10 @@ def test_an_interrupt_while_xgboost_reads_the_shards_stops_the_run(tmp_path, mon
     finally:
         signal.signal(signal.SIGINT, handler)
     assert not any((tmp_path / "models").rglob("xgboost.*"))
+
+
+def test_forests_on_weighted_rows_are_stopped_by_a_real_loss(tmp_path, log):
+    """Beside weighted training rows, LightGBM can lose the validation weights and keep a single tree."""
+    rounds = "lightgbm.rounds=30", "xgboost.rounds=30", "early_stopping=5", "forest_rows=10000"
+    steps = trained(tmp_path, log, *rounds).manifest.validation["steps"]
+    assert min(steps["lightgbm"], steps["xgboost"]) > 20

@@ -41,11 +41,12 @@ class Job:
     def directions(self) -> list[int]:
         return [feature.direction * self.settings.monotone for feature in self.settings.chosen_features()]
 
-    @property
-    def watched(self) -> Sequence[Shard]:
-        """The validation shards that the forests score after every round."""
+    def watched(self) -> tuple[Floats, Floats, Floats]:
+        """The validation rows, labels and weights that the forests score after every round."""
         lists = np.cumsum([len(shard.weights()) for shard in self.validation])
-        return self.validation[: np.searchsorted(lists, WATCHED_LISTS) + 1]
+        shards = self.validation[: int(np.searchsorted(lists, WATCHED_LISTS)) + 1]
+        rows, labels, weights = map(np.concatenate, zip(*map(sampled, shards), strict=True))
+        return rows, labels, weights
 
     @property
     def patience(self) -> int:

@@ -66,8 +66,11 @@ def train_lightgbm(job: Job) -> Trained:
     names = [feature.name for feature in job.settings.chosen_features()]
     training = _dataset(job.share(job.rank), feature_name=names, params=parameters)
     # LightGBM fails on a tree that draws no row.
-    parameters["bagging_fraction"] = min(1, max(own.row_share, FEWEST_ROWS / np.size(training.label)))
-    validation = [_dataset(job.watched, reference=training, params=parameters)] if job.validation else []
+    parameters["bagging_fraction"] = min(1, max(own.row_share, FEWEST_ROWS / np.size(np.asarray(training.label))))
+    validation = []
+    if job.validation:  # not streamed: then weights that are all 1 become 0 where training has others
+        rows, labels, weights = job.watched()
+        validation = [lgb.Dataset(rows, labels, training, weights, params=parameters)]
     losses: dict[str, Any] = {}
     with stage("LightGBM", own.rounds) as advance:
         callbacks: list[Any] = [lambda _: advance(), lgb.record_evaluation(losses)]

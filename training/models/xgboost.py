@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import xgboost as xgb
 
 from ranker.bundle import XGBOOST
@@ -44,12 +43,6 @@ def _matrix(shards: Sequence[Shard], **options: Any) -> xgb.QuantileDMatrix:
             signal.raise_signal(caught[0])
 
 
-def _plain_matrix(shards: Sequence[Shard], threads: int) -> xgb.DMatrix:
-    """XGBoost scores this eight times as fast as a quantised one."""
-    rows, labels, weights = map(np.concatenate, zip(*map(sampled, shards), strict=True))
-    return xgb.DMatrix(rows, labels, weight=weights, nthread=threads)
-
-
 class _Progress(xgb.callback.TrainingCallback):
     def __init__(self, advance: Callable[[], None]) -> None:
         super().__init__()
@@ -80,12 +73,15 @@ def train_xgboost(job: Job) -> Trained:
     losses: dict[str, Any] = {}
     with stage("XGBoost", own.rounds) as advance:
         training = _matrix(job.share(job.rank), max_bin=own.bins, nthread=job.threads)
-        validation = [_plain_matrix(job.watched, job.threads)] if job.validation else []
+        validation = []
+        if job.validation:  # a plain matrix, which XGBoost scores eight times as fast as a quantised one
+            rows, labels, weights = job.watched()
+            validation = [xgb.DMatrix(rows, labels, weight=weights, nthread=job.threads)]
         booster = xgb.train(
             parameters,
             training,
             own.rounds,
-            evals=[(rows, "validation") for rows in validation],
+            evals=[(matrix, "validation") for matrix in validation],
             evals_result=losses,
             early_stopping_rounds=job.patience or None,
             verbose_eval=False,
