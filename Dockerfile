@@ -53,7 +53,9 @@ RUN pip install --constraint /src/constraints.txt "$(echo /wheel/*.whl)[ray]" "r
     && ln -s /opt/aha/bin/aha /opt/aha/bin/ray /usr/local/bin \
     && echo '{}' > /home/aha/ray_bootstrap_config.yaml
 USER 10001:10001
-ENV RAY_USAGE_STATS_ENABLED=0
+# With a URL, Ray would still report that reporting is off.
+ENV RAY_USAGE_STATS_ENABLED=0 \
+    RAY_USAGE_STATS_REPORT_URL=nowhere
 
 # What docker-compose.yml builds in place of training when it is given real bundles.
 FROM base AS no-training

@@ -33,6 +33,7 @@ spec:
               image: aha-ray
               env:
                 - &quiet {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+                - &silent {name: RAY_USAGE_STATS_REPORT_URL, value: nowhere} # or it reports that it is off
                 - {name: NUMBA_CACHE_DIR, value: /tmp/numba}
                 - {name: MPLCONFIGDIR, value: /tmp/matplotlib}
               resources:
@@ -71,7 +72,7 @@ spec:
       containers:
         - name: submitter
           image: aha-ray
-          env: [*quiet]
+          env: [*quiet, *silent]
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 1Gi}

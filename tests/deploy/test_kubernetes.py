@@ -166,6 +166,7 @@ def test_the_ray_job_trains_on_the_bundles_volume_and_tells_nobody():
     policy = rendered("k8s/ray")["NetworkPolicy", "aha-ray"]["spec"]
     for pod in (*nodes, job["submitterPodTemplate"]):
         assert {"name": "RAY_USAGE_STATS_ENABLED", "value": "0"} in only_container(pod)["env"]
+        assert {"name": "RAY_USAGE_STATS_REPORT_URL", "value": "nowhere"} in only_container(pod)["env"]
         assert policy["podSelector"] == {"matchLabels": pod["metadata"]["labels"]}
     for rule in policy["egress"]:
         assert rule.get("to") == [{"podSelector": policy["podSelector"]}] or {

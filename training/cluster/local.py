@@ -29,6 +29,8 @@ def local_ray(cpus: Sequence[int]) -> Iterator[str]:
         "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
         "RAY_worker_niceness": "0",  # as without Ray; its default starves training on a busy machine
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # no URL, or Ray would report that reporting is off
+        "GRPC_VERBOSITY": "ERROR",
         "RAY_AUTH_MODE": "token",  # loopback is open to the machine's other users
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
