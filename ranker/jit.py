@@ -27,11 +27,12 @@ def cache_folder() -> Path:
 
 @functools.cache
 def _digest(folder: Path) -> str:
-    """A digest of what compiled code may use: its own folder, and the compiled code and record types here."""
+    """A digest of what compiled code may use: its own folder, and the compiled code, records and ids here."""
     digest = hashlib.sha256()
     for path in sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
         source = path.read_bytes()
-        if path.parent != Path(__file__).parent or b"ranker.jit" in source or b"np.dtype(" in source:
+        compiled_in = path.name == "ids.py" or b"ranker.jit" in source or b"np.dtype(" in source
+        if compiled_in or path.parent != Path(__file__).parent:
             digest.update(source)
     return digest.hexdigest()[:16]
 
