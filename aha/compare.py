@@ -15,6 +15,7 @@ Since = Annotated[
     str | None, typer.Option(help="Count only the lists served from then on: Unix time or ISO 8601.")
 ]
 
+UNIX_DIGITS = 10, 13  # of seconds and of milliseconds, from 2001 to 2286
 HEADINGS = {"ctr": "click-through rate", "mrr": "MRR", "weighted_mrr": "weighted MRR"}
 LEGEND = (
     "Brackets are 95% intervals over users. Click-through rate and MRR are of the lists as served.\n"
@@ -34,6 +35,8 @@ def compare(journal: Journal, since: Since = None, changes: Changes = None, as_j
         start = to_milliseconds(since or 0)
     except ValueError as error:
         raise AhaError(f"--since {since}: {error}.") from None
+    if start and since and since.strip().isdigit() and len(since.strip()) not in UNIX_DIGITS:
+        raise AhaError(f"--since {since} is no recent Unix time. Write a date with its dashes: 2027-01-02.")
     weighting = Weighting.of(Recipe(changes=changes or ()).settings(SMALLEST).model_dump())
     report = compare(journal, weighting, start)
     if as_json:

@@ -26,7 +26,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Give the MRR of each model, the blend and two rules on a log's clickouts."""
-    from aha.inputs import load_hotels, load_log
+    from aha.inputs import load_hotels, load_log, print_hotels_found, print_price_shift
     from aha.results import print_figures
     from ranker.bundle import load_bundle
     from ranker.registry import current_bundle
@@ -38,7 +38,10 @@ def evaluate(
     if folds:
         from training.evaluation.folds import cross_validate
 
-        recipe, hotels, log = Recipe(preset, changes or ()), load_hotels(items), load_log(logs)
+        on_device = [] if device == "auto" else [f"network.device={device}"]
+        recipe = Recipe(preset, [*on_device, *(changes or ())])
+        hotels, log = load_hotels(items), load_log(logs)
+        print_hotels_found(log, hotels, items)
         title, simulated = f"{folds} folds by user", log.simulated
         figures = {**summarise(cross_validate(log, hotels, recipe, folds)), "folds": folds}
     elif items or changes or preset != "default":
@@ -46,6 +49,7 @@ def evaluate(
     else:
         bundle, log = load_bundle(current_bundle(models), device), load_log(logs)
         title, simulated = f"Bundle {bundle.version}", log.simulated or bundle.manifest.simulated
+        print_price_shift(log, bundle.tables)
         figures = evaluate(bundle, log)
     if as_json:
         print(json.dumps({**figures, "simulated": simulated, "dropped": log.dropped}, indent=2))

@@ -1,12 +1,20 @@
-"""Read a command's files, and say what was left out."""
+"""Read a command's files, and say what was left out or does not fit."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from ranker.ids import NONE
+from ranker.tables import Tables
 from training.logs import read_hotels, read_journal, read_log
+from training.logs.layouts import LOG
 from training.logs.log import Hotels, Log
 from training.progress import console, stage
 from training.vocabulary import NO_HOTELS
+
+FAR_PRICES = 3  # times higher or lower; seasons and cities move the typical price by less
 
 
 def load_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
@@ -25,6 +33,14 @@ def _described(log: Log) -> Log:
     console.print(f"{len(log.events):,} events, {len(log.clickouts):,} usable clickouts")
     for reason, count in log.dropped.most_common():
         console.print(f"  dropped {count:,}: {reason}")
+    for title, find in (("absent", LOG.absent), ("ignored", LOG.ignored)):
+        files = Counter(name for header in log.headers.values() for name in dict.fromkeys(find(header)))
+        total = len(log.headers)
+        names = [
+            name if count == total else f"{name} ({count} of {total} files)" for name, count in files.items()
+        ]
+        if names:
+            console.print(f"  {title} columns: {', '.join(names)}", markup=False)
     return log
 
 
@@ -33,3 +49,24 @@ def load_hotels(path: Path | None) -> Hotels:
         return NO_HOTELS
     with stage("Reading the hotels"):
         return read_hotels(path)
+
+
+def print_hotels_found(log: Log, hotels: Hotels, path: Path | None) -> None:
+    """Few is no error: a hotel file may well be a sample."""
+    if path is not None and len(listed := np.setdiff1d(log.impressions, [NONE])):
+        found = int(np.isin(listed, hotels.ids, assume_unique=True).sum())
+        advice = " Check that its item_id is spelt as in impressions." if 2 * found < len(listed) else ""
+        share = found / len(listed)
+        console.print(
+            f"The hotel file has {found:,} of the {len(listed):,} listed hotels ({share:.1%}).{advice}"
+        )
+
+
+def print_price_shift(log: Log, tables: Tables) -> None:
+    if len(prices := log.prices[~np.isnan(log.prices)]):
+        ours, trained = np.log1p(prices).mean(dtype=np.float64), tables.overall["log_price"][0]
+        if abs(ours - trained) > np.log(FAR_PRICES):
+            console.print(
+                f"A typical price is {np.expm1(ours):,.2f} in this log, but was {np.expm1(trained):,.2f} in "
+                "training. Give prices in the training log's currency and unit, or the ranking suffers."
+            )

@@ -1,6 +1,7 @@
 """The `aha` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -36,6 +37,23 @@ cli.command()(replay)
 cli.command()(retrain)
 cli.command()(compare)
 cli.add_typer(models_cli, name="models")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("aha", version("aha-ranker"))
+        raise typer.Exit
+
+
+@cli.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -2,12 +2,16 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from aha.options import Models
 from ranker import registry
 from ranker.errors import AhaError, BundleError
+
+if TYPE_CHECKING:
+    from ranker.manifest import Manifest
 
 models_cli = typer.Typer(help="Choose the live bundle and the candidate.", no_args_is_help=True)
 
@@ -19,22 +23,38 @@ def list_bundles(models: Models = Path("models")) -> None:
     versions, current = registry.versions(models), registry.current_version(models)
     marks = {registry.candidate_version(models): "+", current: "*"}
     for version in versions:
-        print(marks.get(version, " "), version)
+        print(marks.get(version, " "), version.ljust(max(map(len, versions))), "", _summary(models / version))
     if not versions:
         print(
             f"{models} has no bundles, so the rule ranks. Run `aha train` or `aha retrain`.", file=sys.stderr
         )
+    elif current == registry.RULE:
+        print("The rule ranks, after a rollback. Run `aha models promote VERSION`.", file=sys.stderr)
     elif current not in versions:
         print("None of these is current. Run `aha models promote VERSION`.", file=sys.stderr)
+
+
+def _summary(bundle: Path) -> str:
+    """From the manifest alone: checking the other files takes seconds."""
+    from ranker.manifest import read_manifest
+
+    try:
+        manifest = read_manifest(bundle)
+        clicks, mrr = manifest.data["clicks"], manifest.validation["mrr"]["blend"]
+    except (BundleError, KeyError):
+        return "damaged, or in a newer format"
+    return f"{clicks:>9,} clicks  validation MRR {mrr:.4f}{'  simulated' if manifest.simulated else ''}"
 
 
 @models_cli.command()
 def promote(version: str, models: Models = Path("models")) -> None:
     """Check a bundle and make it current. Running services follow within seconds."""
     version = version.rstrip("/")  # as a shell completes it
-    _check(models, version)
-    registry.set_current(models, version)
+    manifest = _check(models, version)
+    registry.promote(models, version)
     print(f"{version} is now current.")
+    if manifest.simulated:
+        print("It was trained on simulated data, so it is not for real visitors.")
     if registry.candidate_version(models) == version:
         registry.set_candidate(models, None)
         print("It is no longer the candidate.")
@@ -60,22 +80,23 @@ def unstage(models: Models = Path("models")) -> None:
 
 @models_cli.command()
 def rollback(models: Models = Path("models")) -> None:
-    """Go back to the bundle that was current before this one. Repeat it to go further."""
+    """Go back to the bundle, or the rule, that ranked before this one. Repeat it to go further."""
     registry.check_folder(models)
     for version in registry.earlier_versions(models):
         try:
-            _check(models, version)
+            if version != registry.RULE:
+                _check(models, version)
         except BundleError as error:
             print(f"Skipping {version}: {error}", file=sys.stderr)
             continue
         registry.return_to(models, version)
-        print(f"{version} is current again.")
+        print("The rule ranks again." if version == registry.RULE else f"{version} is current again.")
         return
     raise AhaError(f"{models} has no earlier bundle to go back to. Choose one with `aha models promote`.")
 
 
-def _check(models: Path, version: str) -> None:
+def _check(models: Path, version: str) -> "Manifest":
     path = registry.bundle_path(models, version)
     from ranker.bundle import load_bundle
 
-    load_bundle(path, "cpu")
+    return load_bundle(path, "cpu").manifest

@@ -18,6 +18,6 @@ Changes = Annotated[
     typer.Option("--set", metavar="NAME=VALUE", help="Change a training setting; see docs/training.md."),
 ]
 Device = Annotated[
-    Literal["auto", "cpu", "cuda"], typer.Option(envvar="AHA_DEVICE", help="Where the network scores.")
+    Literal["auto", "cpu", "cuda"], typer.Option(envvar="AHA_DEVICE", help="Where the network runs.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]

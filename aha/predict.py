@@ -16,13 +16,16 @@ def predict(
     device: Device = "auto",
 ) -> None:
     """Write a submission for the clickouts whose reference is empty."""
-    from aha.inputs import load_log
+    from aha.inputs import load_log, print_price_shift
     from ranker.bundle import load_bundle
     from ranker.registry import current_bundle
     from training.evaluation.evaluate import predict
+    from training.submission import check_replaceable
 
     if any(out.resolve().is_relative_to(log.resolve()) for log in logs):
         raise AhaError(f"--out {out} would overwrite the log or become part of it. Name a file elsewhere.")
-    bundle = load_bundle(current_bundle(models), device)
-    count = predict(bundle, load_log(logs, keep_text=True), out)
+    check_replaceable(out)
+    bundle, log = load_bundle(current_bundle(models), device), load_log(logs, keep_text=True)
+    print_price_shift(log, bundle.tables)
+    count = predict(bundle, log, out)
     print(f"Wrote {count:,} ranked lists to {out}.")

@@ -26,7 +26,7 @@ def retrain(
     keep: Keep = 5,
 ) -> None:
     """Train on the journal with the live bundle's hotels and settings, and promote only a better bundle."""
-    from aha.inputs import load_hotels, load_journal
+    from aha.inputs import load_hotels, load_journal, print_hotels_found
     from ranker import registry
     from ranker.bundle import load_bundle
     from training.evaluation.figures import SIMULATED
@@ -42,11 +42,12 @@ def retrain(
         print(f"Open files that still hold erased visitors, until a later run: {removal.waiting:,}.")
 
     registry.check_folder(models)
-    version = registry.current_version(models)
-    live = load_bundle(registry.bundle_path(models, version), "cpu") if version else None
+    version = registry.current_version(models) or registry.RULE
+    live = None if version == registry.RULE else load_bundle(registry.bundle_path(models, version), "cpu")
     recipe = recipe_after(live, changes or ())
     hotels = hotels_of(live.tables) if live and not items else load_hotels(items)
     log = load_journal(journal)
+    print_hotels_found(log, hotels, items)
     try:
         verdict = retrain(log, hotels, recipe, models, live)
     except TooFewClicksError as error:

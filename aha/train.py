@@ -32,16 +32,18 @@ def train(
     ray: Ray = None,
 ) -> None:
     """Train the three models on a click log, and write a bundle. An interrupted run resumes."""
-    from aha.inputs import load_hotels, load_log
+    from aha.inputs import load_hotels, load_log, print_hotels_found
     from aha.results import print_figures
-    from ranker.registry import current_version
+    from ranker.registry import current_version, refuse_bundle
     from training.settings import Recipe
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed
     recipe = Recipe(preset, changes or ())
+    refuse_bundle(models)
     hotels = load_hotels(items)
     if ray is None:
         log = load_log(logs)
+        print_hotels_found(log, hotels, items)
         from training.train import train  # torch takes seconds to import, so bad input is refused first
 
         bundle, manifest = train(log, hotels, recipe, models)

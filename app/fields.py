@@ -7,12 +7,13 @@ one message, not one for each form that the field might have had.
 import time
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, GetPydanticSchema, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, PlainValidator, WithJsonSchema
 from pydantic_core import CoreSchema, PydanticCustomError
 from pydantic_core import core_schema as core
 
 from app.limits import MAX_FILTERS, MAX_HOURS_AHEAD, MAX_ID_LENGTH, MAX_STEP, MAX_TEXT_LENGTH
 from ranker.events import ACTIONS, MAX_HOTELS, MAX_PRICE, Action
+from ranker.ids import plain_id
 from ranker.timestamps import to_milliseconds
 
 
@@ -93,7 +94,14 @@ def _read_timestamp(value: Any) -> int | None:
     return milliseconds
 
 
+def _present(text: str) -> str:
+    if plain_id(text) is None:
+        raise ValueError("this is how an absent value is written; send the visitor's own id")
+    return text
+
+
 Id = Annotated[str, *_text(MAX_ID_LENGTH, required=True)]
+VisitorId = Annotated[Id, AfterValidator(_present)]  # or else strangers would share "null"
 OptionalId = Annotated[str | None, *_text(MAX_ID_LENGTH)]
 Text = Annotated[str | None, *_text(MAX_TEXT_LENGTH)]
 Step = Annotated[int | None, *_number("integer", MAX_STEP)]

@@ -34,6 +34,8 @@ class LiveBundles:
         version = registry.current_version(self._models)
         if version is None:
             self._fall_back([last_served, RULE])
+        elif version == RULE:
+            self._serve(CURRENT, None)
         else:
             stamp = self._stamp(CURRENT, version)
             try:
@@ -46,7 +48,7 @@ class LiveBundles:
 
     @property
     def current(self) -> Loaded | None:
-        """None until there is a first bundle. The rule ranks meanwhile."""
+        """None while the rule ranks: before the first bundle, or after a rollback past it."""
         return self._loaded[CURRENT]
 
     @property
@@ -69,6 +71,11 @@ class LiveBundles:
             if version is None and role == CANDIDATE and self.candidate:
                 self._serve(CANDIDATE, None)
                 log(INFO, "candidate dropped")
+            if version == RULE and role == CURRENT:
+                if self.current:
+                    self._serve(CURRENT, None)
+                    log(INFO, "bundle dropped", model=RULE)
+                return
             if version is None or version == self._version(role):
                 return
             stamp = self._stamp(role, version)

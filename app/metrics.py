@@ -73,6 +73,7 @@ DEGRADED = Counts(
 )
 SHED = Counts("aha_shed_total", "Requests refused because the worker was full.")
 EVENTS = Counts("aha_events_total", "Events acknowledged.")
+NO_REFERENCE = Counts("aha_no_reference_total", "Acknowledged actions on a hotel that had no reference.")
 LISTS = Counts("aha_lists_total", "Lists ranked.", arm=("current", "candidate", "rule", "given"))
 NO_CANDIDATE = Counts("aha_no_candidate_total", "Lists that asked for the candidate when none was loaded.")
 HOTELS = Counts("aha_hotels_total", "Hotels that a bundle ranked.")

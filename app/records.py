@@ -11,19 +11,20 @@ from app.schemas import Event
 from app.stores.base import Write
 from ranker.arrays import Records
 from ranker.events import EVENT, NO_STEP, UNLISTED, Action, hash_reference, identify
-from ranker.ids import NONE, hash_id
+from ranker.ids import NONE, hash_id, plain_id, position_of
 
 
 def to_writes(events: Sequence[Event], records: Records | None = None) -> list[Write]:
     """One write for each session, and another wherever its user changes, so that arrival order is kept."""
     packed = (to_records(events) if records is None else records).tobytes()
-    runs: list[tuple[str, str | None, list[bytes]]] = []
-    latest: dict[str, int] = {}
+    runs: list[tuple[str | None, str | None, list[bytes]]] = []
+    latest: dict[str | None, int] = {}
     for i, event in enumerate(events):
-        run = latest.get(event.session_id)
-        if run is None or runs[run][1] != event.user_id:
-            run = latest[event.session_id] = len(runs)
-            runs.append((event.session_id, event.user_id, []))
+        session, user = plain_id(event.session_id), plain_id(event.user_id)
+        run = latest.get(session)
+        if run is None or runs[run][1] != user:
+            run = latest[session] = len(runs)
+            runs.append((session, user, []))
         runs[run][2].append(packed[i * EVENT.itemsize : (i + 1) * EVENT.itemsize])
     return [Write(hash_id(session), hash_id(user), b"".join(parts)) for session, user, parts in runs]
 
@@ -40,12 +41,17 @@ def to_records(events: Sequence[Event]) -> Records:
     return records
 
 
+def count_without_hotel(events: Sequence[Event]) -> int:
+    """The actions on a hotel that name none, and so tell a ranking next to nothing."""
+    return sum(event.action_type <= Action.ITEM_SEARCH and not plain_id(event.reference) for event in events)
+
+
 def _fields(event: Event, now: int) -> tuple[int, int, int, int, float, int, int]:
     action = event.action_type
     reference = hash_reference(action, event.reference)
     price, position = None, UNLISTED
-    if action is Action.CLICKOUT and reference != NONE and event.reference in event.impressions:
-        position = event.impressions.index(event.reference)
+    if action is Action.CLICKOUT and (found := position_of(event.reference, event.impressions)) is not None:
+        position = found
         price = event.prices[position] if event.prices else None
     return (
         now if event.timestamp is None else event.timestamp,

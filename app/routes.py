@@ -12,7 +12,7 @@ from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp
 
 from app.errors import RefusalError, invalid
-from app.fields import Id
+from app.fields import VisitorId
 from app.live import LiveBundles, Loaded
 from app.metrics import Board
 from app.openapi import describe, guarded
@@ -27,7 +27,7 @@ class _AnyText(PathConvertor):
 
 register_url_convertor("text", _AnyText())
 
-_ID = TypeAdapter(Id)
+_ID = TypeAdapter(VisitorId)
 _PathId = Annotated[str, Path(alias="id", description="Percent-encoded.", examples=["s1"])]
 
 

@@ -4,7 +4,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationInfo, field_validator
 
-from app.fields import ActionName, Filters, Id, Impressions, Milliseconds, OptionalId, Prices, Step, Text
+from app.fields import (
+    ActionName,
+    Filters,
+    Impressions,
+    Milliseconds,
+    OptionalId,
+    Prices,
+    Step,
+    Text,
+    VisitorId,
+)
 from app.limits import MAX_BATCH, MAX_EXPLAINED_HOTELS
 
 Arm = Literal["current", "candidate", "rule", "given"]
@@ -13,7 +23,7 @@ Arm = Literal["current", "candidate", "rule", "given"]
 class Visit(BaseModel):
     """Who is looking, when, and at what."""
 
-    session_id: Id
+    session_id: VisitorId
     user_id: OptionalId = Field(None, description="Links the sessions of one visitor.")
     timestamp: Milliseconds = Field(None, description="Unix seconds, milliseconds or ISO 8601. Default: now.")
     platform: Text = Field(None, description="The site's country, such as DE.")

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from app.errors import OverloadedError
+from app.errors import OverloadedError, RefusalError
 from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
 from app.live import LiveBundles, Loaded
 from app.metrics import HOTELS, LISTS, NO_CANDIDATE, STAGES, UNKNOWN_HOTELS, Metrics
@@ -17,6 +17,7 @@ from app.schemas import Arm, Json, RankRequest
 from app.stores.base import State
 from ranker.arrays import Doubles
 from ranker.blend import Scores, best_first
+from ranker.errors import AhaError
 from ranker.features import FEATURES
 from ranker.lists import Lists, one_list
 from ranker.registry import GIVEN, RULE
@@ -107,7 +108,10 @@ class Scoring:
 
     async def _explain(self, loaded: Loaded, lists: Lists, scores: Scores) -> list[Json]:
         started = perf_counter()
-        reasons = await self._explanations.run(loaded.explainer.explain, lists, scores)
+        try:
+            reasons = await self._explanations.run(loaded.explainer.explain, lists, scores)
+        except AhaError as error:
+            raise RefusalError(500, str(error), cause=f"{error} ({error.__cause__})") from None
         self._metrics.observe(STAGES, "explain", perf_counter() - started)
         return reasons
 

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from app.errors import RetryLaterError, invalid
 from app.journal.lines import erasure_line, event_lines, now, rank_line
 from app.journal.writer import Journal, JournalError
-from app.metrics import DEGRADED, EVENTS, STAGES, Metrics
-from app.records import to_records, to_writes
+from app.metrics import DEGRADED, EVENTS, NO_REFERENCE, STAGES, Metrics
+from app.records import count_without_hotel, to_records, to_writes
 from app.schemas import Json, RankRequest, parse_events, parse_rank_request
 from app.scoring import Scoring
 from app.stores.base import State, Store, StoreUnavailableError, UnreadableStateError, Write
@@ -26,7 +26,7 @@ class Service:
         self._store, self._scoring, self._journal, self._metrics = store, scoring, journal, metrics
 
     async def record(self, body: bytes, entry: Json) -> Json:
-        count, writes, lines = self._parse(self._parse_events, body)
+        count, without_hotel, writes, lines = self._parse(self._parse_events, body)
         if count:
             await self._write(self._store.append(writes))
         if self._journal and count:
@@ -36,6 +36,11 @@ class Service:
                 raise RetryLaterError(_NOT_JOURNALED, str(error)) from None
         self._metrics.count(EVENTS, by=count)
         entry["events"] = count
+        if without_hotel:
+            self._metrics.count(NO_REFERENCE, by=without_hotel)
+            entry["cause"] = (
+                f"No `reference` in {without_hotel} of the events. Send the hotel's id in that field."
+            )
         return {"accepted": count}
 
     async def erase(self, whom: Literal["session", "user"], visitor_id: str) -> None:
@@ -79,11 +84,12 @@ class Service:
         finally:
             self._metrics.observe(STAGES, "parse", perf_counter() - started)
 
-    def _parse_events(self, body: bytes) -> tuple[int, list[Write], bytes]:
+    def _parse_events(self, body: bytes) -> tuple[int, int, list[Write], bytes]:
         """Only bytes are kept while the store is awaited."""
         events = parse_events(body)
         records = to_records(events)
-        return len(events), to_writes(events, records), event_lines(events, records) if self._journal else b""
+        lines = event_lines(events, records) if self._journal else b""
+        return len(events), count_without_hotel(events), to_writes(events, records), lines
 
     async def _write(self, change: Awaitable[None]) -> None:
         started = perf_counter()

@@ -1,5 +1,6 @@
 """The service's settings. The variables, the flags and the table in the docs all come from here."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -110,4 +111,9 @@ def read_settings(**flags: Any) -> Settings:
     if settings.redis_url is None and (settings.redis_cluster or settings.redis_password):
         # Going on would give each replica a SQLite file of its own, and nobody would notice.
         raise AhaError("AHA_REDIS_CLUSTER and AHA_REDIS_PASSWORD need AHA_REDIS_URL. Set it, or unset them.")
+    if os.environ.get("AHA_API_KEY") and not settings.api_keys:
+        raise AhaError(
+            "AHA_API_KEY is the key that `aha replay` sends, and would leave the service open. "
+            "Set AHA_API_KEYS, or unset AHA_API_KEY."
+        )
     return settings

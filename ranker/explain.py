@@ -11,6 +11,7 @@ import numpy as np
 from ranker.arrays import Doubles, Floats
 from ranker.blend import MODELS, Scores
 from ranker.bundle import LIGHTGBM, XGBOOST, Bundle
+from ranker.errors import AhaError
 from ranker.features import FEATURES, compute
 from ranker.lists import Lists
 
@@ -41,6 +42,7 @@ class Explainer:
             return []
         with self._turn:
             if self._forests is None:
+                _load_libraries()
                 self._forests = _lightgbm(bundle.folder / LIGHTGBM), _xgboost(bundle.folder / XGBOOST)
             lightgbm, xgboost = (forest(matrix) for forest in self._forests)
         weights = bundle.manifest.blend["lightgbm"], bundle.manifest.blend["xgboost"]
@@ -68,6 +70,17 @@ class Explainer:
             if mean[column]
         ]
         return {"base": float(mean[-1]), "features": features, "others": float(mean[by_size[LARGEST:]].sum())}
+
+
+def _load_libraries() -> None:
+    try:
+        import lightgbm  # noqa: F401
+        import xgboost  # noqa: F401
+    except (ImportError, OSError, ValueError) as error:  # XGBoost's own error is a ValueError
+        raise AhaError(
+            "Explanations need LightGBM and XGBoost, which did not load. They need OpenMP: install libgomp1 "
+            "(libomp on macOS), and restart the service."
+        ) from error
 
 
 def _lightgbm(path: Path) -> Shapley:

@@ -28,6 +28,16 @@ def versions(models: Path) -> list[str]:
 def check_folder(models: Path) -> None:
     if not models.is_dir():
         raise BundleError(f"There is no folder {models}. Name yours with --models, or create it.")
+    refuse_bundle(models)
+
+
+def refuse_bundle(models: Path) -> None:
+    if (models / MANIFEST).is_file() and not versions(models):
+        parent = models.resolve().parent if models.name in ("", "..") else models.parent
+        raise BundleError(
+            f"{models} is a bundle, not a folder of bundles. Use --models {parent}, and choose the bundle "
+            "with `aha models promote`."
+        )
 
 
 def bundle_path(models: Path, version: str) -> Path:
@@ -45,6 +55,7 @@ def bundle_path(models: Path, version: str) -> Path:
 
 
 def current_version(models: Path) -> str | None:
+    """RULE after a rollback to the rule. None says less: the file may only have gone missing."""
     return named_version(models, CURRENT)
 
 
@@ -63,7 +74,7 @@ def named_version(models: Path, pointer: str) -> str | None:
 def current_bundle(models: Path) -> Path:
     check_folder(models)
     version = current_version(models)
-    if version is None:
+    if version is None or version == RULE:
         raise BundleError(f"No bundle in {models} is current. Run `aha train` or `aha models promote`.")
     return models / version
 
@@ -78,9 +89,16 @@ def set_current(models: Path, version: str) -> None:
     _write_history(models, history)
 
 
+def promote(models: Path, version: str) -> None:
+    """As `set_current`, but if the rule ranked until now, a rollback returns to it."""
+    if current_version(models) is None and not _history(models):
+        _write_history(models, [RULE])
+    set_current(models, version)
+
+
 def earlier_versions(models: Path) -> list[str]:
-    """The bundles that were current before this one and are still there, latest first."""
-    others = set(versions(models)) - {current_version(models)}
+    """The bundles that were current before this one and are still there, or RULE, latest first."""
+    others = {*versions(models), RULE} - {current_version(models)}
     return list(dict.fromkeys(name for name in reversed(_history(models)) if name in others))
 
 

@@ -21,6 +21,7 @@ from training.logs.layouts import SUBMISSION, TRUTH
 from training.logs.rows import Rows
 
 KEYS = ("user_id", "session_id", "timestamp", "step")
+HEADER = (*KEYS, "item_recommendations")
 BLOCK_ROWS = 10_000
 
 # A spreadsheet would run such a cell, so it is written after an apostrophe. So is one that looks as if it
@@ -42,15 +43,32 @@ class Entry(NamedTuple):
     where: str
 
 
+def check_replaceable(path: Path) -> None:
+    """Only an empty file or an earlier submission may be written over."""
+    _check_name(path)
+    if path.exists():
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            first = file.readline(1_000)
+        if first and first.strip() != ",".join(HEADER):
+            raise AhaError(
+                f"{path} exists and is not a submission. Name another file, or delete this one first."
+            )
+
+
+def _check_name(path: Path) -> None:
+    not_a_file = path.exists() and not path.is_file()
+    if not_a_file or not path.parent.is_dir() or path.suffix.lower() in (".gz", *PARQUET, *JSON):
+        raise AhaError(f"A submission cannot be written to {path}. Name a .csv file in a folder that exists.")
+
+
 def write_submission(path: Path, log: Log, clickouts: Ints, orders: Iterable[Ints]) -> None:
     """Write each of these clickouts' hotels in its order. The file appears whole or not at all."""
-    if path.is_dir() or not path.parent.is_dir() or path.suffix.lower() in (".gz", *PARQUET, *JSON):
-        raise AhaError(f"A submission cannot be written to {path}. Name a .csv file in a folder that exists.")
+    _check_name(path)
     partial = path.with_name(f".{path.stem}.{secrets.token_hex(4)}.csv")
     try:
         with partial.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow([*KEYS, "item_recommendations"])
+            writer.writerow(HEADER)
             meant = {}
             for (user, session, timestamp, step, hotels), order in zip(
                 _targets(log, clickouts), orders, strict=True

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from ranker.errors import AhaError
 from tests.made_up import TINY, aha, random_rows, read_csv, sets, write_csv
 from training.evaluation import folds
 
@@ -64,3 +65,17 @@ def test_without_a_bundle_or_a_click_it_says_what_to_run(path, models, tmp_path)
     assert "aha train" in aha("evaluate", path, "--models", tmp_path).err
     hidden = write_csv(tmp_path / "test.csv", [own | {"reference": ""} for own in random_rows(4)])
     assert "aha predict" in aha("evaluate", hidden, "--models", models).err
+
+
+def test_folds_train_on_the_device_asked_for(path, monkeypatch):
+    def refuse(_log, _examples, _hotels, recipe, _draft):
+        raise AhaError(f"on {recipe.settings(100).network.device}")
+
+    monkeypatch.setattr(folds, "build", refuse)
+    assert aha("evaluate", path, "--folds", 2, "--device", "cpu").err.endswith("on cpu")
+
+
+@pytest.mark.parametrize("command", ["evaluate LOG", "train LOG", "models list", "serve --port 0"])
+def test_a_bundle_named_as_the_models_folder_points_to_its_parent(path, models, bundle, command):
+    ran = aha(*(path if word == "LOG" else word for word in command.split()), "--models", bundle.folder)
+    assert f"is a bundle, not a folder of bundles. Use --models {models}," in ran.err

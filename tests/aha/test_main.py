@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 from tests.made_up import aha
 
@@ -20,3 +21,7 @@ def test_a_plain_install_names_the_extra_that_training_needs(monkeypatch, tmp_pa
     ran = aha("train", tmp_path / "log.csv")
     assert ran.failed
     assert "[train]" in ran.err
+
+
+def test_the_version_is_the_distributions():
+    assert aha("--version") == (False, f"aha {version('aha-ranker')}\n", "")

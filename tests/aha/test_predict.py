@@ -40,3 +40,14 @@ def test_the_log_is_never_overwritten(models, tmp_path, given):
     ran = aha("predict", tmp_path / given, "--models", models, "--out", path)
     assert path.read_bytes() == before
     assert ran.failed
+
+
+def test_only_a_submission_or_an_empty_file_is_written_over(models, tmp_path):
+    log, out = write_csv(tmp_path / "log.csv", hidden(random_rows(4))), tmp_path / "truth.csv"
+    before = write_csv(out, random_rows(4)).read_bytes()
+    ran = aha("predict", log, "--models", models, "--out", out)
+    assert (ran.failed, out.read_bytes()) == (True, before)
+    assert "not a submission" in ran.err and "Reading" not in ran.err
+    out.write_text("")
+    for _ in range(2):
+        assert not aha("predict", log, "--models", models, "--out", out).failed

@@ -101,3 +101,19 @@ def test_a_broken_first_bundle_leaves_the_rule_to_a_worker_and_its_replacement(s
     registry.set_current(shelf, "broken")
     live.refresh()
     assert (live.current, start(shelf, last_served="rule").current, len(refusals(capfd))) == (None, None, 2)
+
+
+def test_a_rollback_to_the_rule_is_followed_but_a_missing_file_is_not(shelf):
+    for name in (registry.CURRENT, registry.HISTORY):
+        (shelf / name).unlink()
+    registry.promote(shelf, "a")
+    live = start(shelf)
+    (shelf / registry.CURRENT).unlink()
+    live.refresh()
+    assert live.current.bundle.version == "a"
+    registry.return_to(shelf, registry.RULE)
+    live.refresh()
+    assert (live.current, start(shelf, last_served="a").current) == (None, None)
+    registry.promote(shelf, "b")
+    live.refresh()
+    assert live.current.bundle.version == "b"

@@ -12,11 +12,36 @@ def aha_models(shelf, *arguments):
     )
 
 
+def listed(shelf):
+    return [line[:8].rstrip() for line in aha_models(shelf, "list").stdout.splitlines()]
+
+
+def test_the_list_describes_each_bundle_even_beside_a_damaged_one(shelf, bundle):
+    (shelf / "b" / registry.MANIFEST).write_text("{")
+    a, b, *_ = aha_models(shelf, "list").stdout.splitlines()
+    clicks, mrr = bundle.manifest.data["clicks"], bundle.manifest.validation["mrr"]["blend"]
+    assert a.endswith(f" {clicks:,} clicks  validation MRR {mrr:.4f}  simulated")
+    assert "damaged" in b
+
+
+def test_a_promotion_that_replaced_the_rule_is_rolled_back_to_it(shelf):
+    for name in (registry.CURRENT, registry.HISTORY):
+        (shelf / name).unlink()
+    for _ in range(2):
+        assert "simulated" in aha_models(shelf, "promote", "b").stdout
+        assert aha_models(shelf, "rollback").stdout == "The rule ranks again.\n"
+        assert "The rule ranks" in aha_models(shelf, "list").stderr
+        with pytest.raises(AhaError, match="no earlier bundle"):
+            aha_models(shelf, "rollback")
+    with pytest.raises(AhaError, match="is current"):
+        registry.current_bundle(shelf)
+
+
 def test_promotions_are_listed_and_rolled_back_past_a_broken_bundle(shelf):
     aha_models(shelf, "promote", "b/")
     registry.set_current(shelf, "broken")
     aha_models(shelf, "promote", "c")
-    assert aha_models(shelf, "list").stdout == "  a\n  b\n  broken\n* c\n"
+    assert listed(shelf) == ["  a", "  b", "  broken", "* c"]
     assert "Skipping broken" in aha_models(shelf, "rollback").stderr
     assert registry.current_version(shelf) == "b"
     aha_models(shelf, "rollback")
@@ -38,7 +63,7 @@ def test_a_candidate_is_checked_listed_and_ends_by_promotion_or_unstaging(shelf)
     aha_models(shelf, "stage", "b/")
     with pytest.raises(AhaError, match=r"lightgbm\.txt"):
         aha_models(shelf, "stage", "broken")
-    assert aha_models(shelf, "list").stdout == "* a\n+ b\n  broken\n  c\n"
+    assert listed(shelf) == ["* a", "+ b", "  broken", "  c"]
     aha_models(shelf, "promote", "b")
     assert registry.candidate_version(shelf) is None
     aha_models(shelf, "stage", "c")

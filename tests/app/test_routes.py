@@ -69,7 +69,7 @@ def test_the_model_shows_its_manifest_without_checksums(client, models):
 
 
 @pytest.mark.parametrize(
-    ("name", "bystander"), [("a/b", "a"), ("/c//", "c"), ("d\n", "d"), ("5% é?#", "5% é"), ("%2F", "/")]
+    ("name", "bystander"), [("a/b", "a"), ("/c//", "c"), ("d\ne", "d"), ("5% é?#", "5% é"), ("%2F", "/")]
 )
 @pytest.mark.parametrize("kind", ["sessions", "users"])
 def test_erasing_takes_any_id_and_no_other(service, client, kind, name, bystander):
@@ -141,3 +141,27 @@ def test_schemathesis_finds_no_fault_and_no_answer_outside_the_description(servi
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     assert metric(service, "aha_requests_total") - before > 200
+
+
+def test_an_action_on_no_hotel_is_accepted_counted_and_logged(service, client):
+    before, event = metric(service, "aha_no_reference_total"), {"session_id": "lost", "item_id": "3"}
+    actions = "interaction item image", "clickout item", "search for poi"
+    answer = client.post("/events", json=[PHOTO, *(event | {"action_type": action} for action in actions)])
+    assert (answer.json(), metric(service, "aha_no_reference_total")) == ({"accepted": 4}, before + 2)
+    own = answer.headers["x-request-id"]
+    [entry] = wait_for(lambda: [e for e in service.entries("request") if e["request_id"] == own])
+    assert "No `reference` in 2" in entry["cause"]
+
+
+def test_ids_are_read_as_in_files_and_echoed_as_given(client):
+    client.post("/events", json=PHOTO | {"session_id": " 8103 ", "reference": "103.0"})
+    request = LIST | {"session_id": 8103, "impressions": ["0103", " 103 ", "9"], "model": "rule"}
+
+    def first():
+        return client.post("/rank", json=request).json()["items"][0]["item_id"]
+
+    assert first() == " 103 "
+    assert client.delete("/sessions/8103.0").status_code == 204
+    assert first() == "0103"
+    assert client.post("/events", json=PHOTO | {"session_id": "undefined"}).status_code == 422
+    assert client.delete("/users/null").status_code == 422

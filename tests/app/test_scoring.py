@@ -1,11 +1,20 @@
 """Who ranks a list, and why it ranked so."""
 
+import asyncio
 import math
+import sys
 
 import httpx
 import pytest
 
+from app.errors import RefusalError
 from app.limits import MAX_EXPLAINED_HOTELS
+from app.live import LiveBundles
+from app.metrics import Board, Metrics
+from app.schemas import RankRequest
+from app.scoring import Scoring
+from app.settings import Settings
+from app.stores.base import State
 from ranker import registry
 from ranker.blend import WEIGHTS
 from tests.app.probing import LIST, PHOTO, journaled, metric, samples, versions_served
@@ -84,3 +93,12 @@ def test_an_explained_list_may_reach_its_limit_and_not_pass_it(client):
         answer = client.post("/rank", json=request)
         assert answer.status_code == status
     assert answer.json()["detail"][0]["loc"] == ["body", "explain"]
+
+
+def test_an_explanation_without_openmp_says_what_to_install(shelf, monkeypatch):
+    metrics = Metrics(Board(1), 0)
+    scoring = Scoring(LiveBundles(Settings(models=shelf, device="cpu"), metrics), metrics)
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    with pytest.raises(RefusalError) as refused:
+        asyncio.run(scoring.order(RankRequest(**LIST, explain=True), 1, State(b"", b"")))
+    assert "libgomp1" in refused.value.detail and "lightgbm" in refused.value.cause

@@ -62,3 +62,11 @@ def test_flags_come_before_variables(monkeypatch):
         monkeypatch.setenv(name, value)
     assert CliRunner().invoke(cli, ["serve", "--port", "2", "--no-allow-anonymous"]).exit_code == 0
     assert [(s.port, s.workers, s.allow_anonymous) for s in served] == [(2, 3, False)]
+
+
+def test_the_replay_key_alone_does_not_leave_the_service_open(monkeypatch):
+    monkeypatch.setenv("AHA_API_KEY", "secret")
+    with pytest.raises(AhaError, match="Set AHA_API_KEYS"):
+        read_settings()
+    monkeypatch.setenv("AHA_API_KEYS", "secret")
+    assert len(read_settings().api_keys) == 1

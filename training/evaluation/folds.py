@@ -22,7 +22,9 @@ SEED = 0  # the same folds for every recipe, so that two can be compared click b
 def cross_validate(log: Log, hotels: Hotels, recipe: Recipe, count: int) -> Outcomes:
     examples = examples_of(log).labelled()
     require_enough(examples)
-    examples = weighed(examples, log, Weighting.of(recipe.settings(len(examples)).model_dump()))
+    settings = recipe.settings(len(examples))
+    examples = weighed(examples, log, Weighting.of(settings.model_dump()))
+    on_cpu = settings.network.device == "cpu"  # CUDA is not demanded: torch may have it where ONNX has none
     folds = examples.folds(count, SEED)
     if (users := folds.max() + 1) < count:
         raise AhaError(f"{count} folds need as many users with a click, and the log has {users}. Use fewer.")
@@ -35,5 +37,7 @@ def cross_validate(log: Log, hotels: Hotels, recipe: Recipe, count: int) -> Outc
             draft = Path(folder, "bundle")
             draft.mkdir()
             manifest = build(log, others, hotels, recipe, draft).manifest
-            outcomes[own] = rank_clicks(Bundle(draft, manifest, "auto"), examples.take(own))
+            outcomes[own] = rank_clicks(
+                Bundle(draft, manifest, "cpu" if on_cpu else "auto"), examples.take(own)
+            )
     return outcomes

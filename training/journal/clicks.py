@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ranker.events import ACTIONS, Action
-from ranker.ids import NONE, hash_hotel
+from ranker.ids import NONE, hash_hotel, plain_id
 from ranker.journal import from_hex
 from training.journal.entries import Entry, events_of, session_of
 
@@ -30,7 +30,7 @@ class Click:
     identity: int
     at: int
     timestamp: int
-    hotel: str | None
+    hotel: str | None  # as `plain_id` spells it
     request_id: str | None
     match: Match | None = None
 
@@ -46,13 +46,15 @@ class Clicks:
         if ACTIONS[event["action_type"]] is Action.CLICKOUT:
             own, identity = self.by_session[session_of(event)], from_hex(event["identity"])
             if identity not in own or event["at"] < own[identity].at:
+                hotel = plain_id(event.get("reference"))
                 own[identity] = Click(
-                    identity, event["at"], event["timestamp"], event.get("reference"), event.get("request_id")
+                    identity, event["at"], event["timestamp"], hotel, event.get("request_id")
                 )
 
     def offer(self, ranking: Entry) -> None:
         if own := self.by_session.get(session_of(ranking)):
-            seen, hotels = set(events_of(ranking)["identity"].tolist()), ranking.get("impressions") or []
+            seen = set(events_of(ranking)["identity"].tolist())
+            hotels = list(map(plain_id, ranking.get("impressions") or ()))
             ranks = {hotels[i]: rank for rank, i in reversed(list(enumerate(ranking.get("served") or (), 1)))}
             for click in own.values():
                 # A ranking that saw the click came after it, whatever the clocks say.

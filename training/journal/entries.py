@@ -11,7 +11,7 @@ import numpy as np
 from ranker.arrays import Records
 from ranker.errors import AhaError
 from ranker.events import ACTIONS, CLICK, EVENT, NO_STEP, UNLISTED, Action, hash_reference
-from ranker.ids import NONE, hash_id
+from ranker.ids import hash_id, position_of
 from ranker.journal import Reader, from_hex, journal_files
 from ranker.lists import Lists, one_list
 
@@ -61,8 +61,8 @@ def record_of(event: Entry) -> Records:
     action, hotels = ACTIONS[event["action_type"]], event.get("impressions") or []
     reference = hash_reference(action, event.get("reference"))
     price, position, step = None, UNLISTED, event.get("step")
-    if action is Action.CLICKOUT and reference != NONE and event["reference"] in hotels:
-        position = hotels.index(event["reference"])
+    if action is Action.CLICKOUT and (found := position_of(event.get("reference"), hotels)) is not None:
+        position = found
         price = event["prices"][position] if event.get("prices") else None
     head = event["timestamp"], NO_STEP if step is None else step, from_hex(event["identity"]), reference
     return np.array([(*head, math.nan if price is None else price, position, action)], EVENT)

@@ -69,7 +69,7 @@ class Removal(NamedTuple):
 
 def remove_erased(folder: Path) -> Removal:
     """Rewrite the closed files that hold anything of an erased visitor. Their names and times stay."""
-    files_in(folder)
+    _require_journal(folder)
     with _create(folder / LOCK) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # one at a time, so that neither undoes the other's ledger
         (folder / DRAFT).unlink(missing_ok=True)  # left by a run that was killed
@@ -84,6 +84,18 @@ def remove_erased(folder: Path) -> Removal:
                     else:
                         waiting += path.exists()
     return Removal(lines, waiting)
+
+
+def _require_journal(folder: Path) -> None:
+    """A journal may have no files yet, or none left, and may lie at the root of a volume."""
+    if not files_in(folder):
+        names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+        # Looking again, because a worker may have begun its first file meanwhile.
+        if (others := names - {LEDGER, "lost+found"}) and not files_in(folder):
+            raise AhaError(
+                f"{folder} holds no journal file, but other things, such as {min(others)}. Name the folder "
+                "in the service's AHA_JOURNAL. For a click log, use `aha train`."
+            )
 
 
 def _cleaned(line: bytes, entry: Entry, erased: Erased) -> bytes:

@@ -10,7 +10,7 @@ import numpy as np
 from ranker.arrays import Ints
 from ranker.bundle import SESSIONS, Bundle
 from ranker.errors import AhaError
-from ranker.registry import RULE, current_version, set_current
+from ranker.registry import RULE, current_version, promote
 from training.evaluation.figures import Bootstrap, reciprocal
 from training.evaluation.outcomes import rank_clicks
 from training.examples import Examples, examples_of, weighed
@@ -58,9 +58,9 @@ def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle
         seal(log, run, draft)
         bundle = publish(draft, models)
     better = trial["difference"]["interval"][0] > 0
-    promoted = better and current_version(models) == (live.version if live else None)
+    promoted = better and (current_version(models) or RULE) == trial["against"]
     if promoted:
-        set_current(models, bundle.name)
+        promote(models, bundle.name)
     return Verdict(bundle, trial, better, promoted)
 
 

@@ -33,6 +33,7 @@ class Reading:
     dropped: Counter[str] = field(default_factory=Counter)
     simulated: bool = False
     names: dict[int, str] = field(default_factory=dict)
+    headers: dict[Path, list[str]] = field(default_factory=dict)
     texts: list[Arrow] = field(default_factory=list)
 
     def chunks(self, paths: Sequence[Path], keep_text: bool = False) -> Iterator[Arrays]:
@@ -41,6 +42,7 @@ class Reading:
             chunk = clean(rows, hash_once, keep_text)
             self.texts.append(chunk.text)
             self.names.update(chunk.names)
+            self.headers[rows.source.path] = rows.source.header
             self.simulated |= chunk.simulated
             yield chunk.arrays
         hash_once.cache_clear()
@@ -93,6 +95,7 @@ def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
         dropped=+reading.dropped,
         simulated=reading.simulated,
         names=reading.names,
+        headers=reading.headers,
     )
     return log, order
 

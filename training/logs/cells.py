@@ -13,15 +13,13 @@ from numpy.typing import DTypeLike
 
 from ranker.arrays import Array, Bools, Floats, Ints, offsets
 from ranker.events import NO_STEP
+from ranker.ids import ABSENT, WHOLE_FLOAT
 from ranker.timestamps import to_milliseconds
 from training.logs.layouts import SEPARATORS
 from training.logs.rows import Arrow, Fault, Rows
 
 NO_TIMESTAMP = -1
 UNREADABLE = -2
-
-# How databases, spreadsheets and data frames write that a value is absent.
-ABSENT = ["", "NULL", "null", "NaN", "nan", "NaT", "None", "N/A", "n/a", "#N/A", "<NA>", "\\N", "NA"]
 
 # Numbers that are not Unix time: one that a spreadsheet rounded, its count of days, and 20181101013740.
 NOT_UNIX_TIME = r"^(\d([.,]\d{1,5})?[eE]\+\d+|4\d{4}\.\d{4,}|20\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?)$"
@@ -113,7 +111,7 @@ def _split(rows: Rows, column: str) -> Arrow:
 
 
 def read_ids(rows: Rows, column: str, *, hotels: Bools | bool = False) -> Cells:
-    """Ids stay as written, but for the `.0` that a column of floats adds to a whole number.
+    """Ids as `plain_id` spells them, a column at a time.
 
     `hotels` says which cells name a hotel, and so must be spelled as they are in the lists.
     """
@@ -124,8 +122,11 @@ def read_ids(rows: Rows, column: str, *, hotels: Bools | bool = False) -> Cells:
         formatted = cells.match(r"^\d([.,]\d+)?[eE]\+\d+$") & (hotels if column == "reference" else True)
         if np.any(hotels):
             formatted |= cells.match(r"^[1-9]\d{0,2}([,.\x{a0}\x{202f}]\d{3})+(\.0+)?$") & hotels
-        cells.forbid(formatted, "is an id that was formatted as a number. Export the column as text.")
-    return replace(cells, values=pc.replace_substring_regex(cells.values, r"^(0|-?[1-9]\d*)[.,]00?$", r"\1"))
+        or_list = ", with | between the values of a list" if column in SEPARATORS else ""
+        cells.forbid(
+            formatted, f"is an id that was formatted as a number. Export the column as text{or_list}."
+        )
+    return replace(cells, values=pc.replace_substring_regex(cells.values, WHOLE_FLOAT.pattern, r"\1"))
 
 
 def read_timestamps(cells: Cells) -> Ints:
@@ -161,7 +162,8 @@ def read_prices(cells: Cells) -> Floats:
     mark = "[.,]" if cells.rows.source.delimiter == ";" else ","  # semicolons go with points for thousands
     cells.forbid(
         cells.match(rf"^[1-9]\d{{0,2}}{mark}\d{{3}}$"),
-        "could have a thousands mark or a decimal mark. Write no thousands marks, and two decimals.",
+        "could have a thousands mark or a decimal mark. Write no thousands marks, and two decimals, "
+        "with | between prices.",
     )
     with np.errstate(over="ignore"):
         return cells.map(_price, np.float64).astype(np.float32)

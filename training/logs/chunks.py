@@ -28,7 +28,8 @@ NO_SESSION = Fault("no session id", "Give every row a session_id.")
 TOO_MANY_HOTELS = Fault(f"over {MAX_HOTELS:,} hotels", f"Cut each list to its first {MAX_HOTELS:,}.")
 EMPTY_HOTEL = Fault("empty hotel id in the list", "Put one | between hotels, and none at the ends.")
 UNEQUAL_LISTS = Fault(
-    "impressions and prices of unequal length", "Give one price per hotel, and check for shifted columns."
+    "impressions and prices of unequal length",
+    "Give one price per hotel, put | between the values of both lists, and check for shifted columns.",
 )
 BAD_PRICE = Fault("unreadable, negative or infinite price", "Write plain numbers, separated by |.")
 NOT_LISTED = Fault(

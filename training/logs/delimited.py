@@ -21,7 +21,10 @@ MAX_TITLE_LINES = 50
 MAX_CELL_LINES = 1_000
 DELIMITERS = ",;\t"
 
-LOST_QUOTES = 'A value that holds the separator needs quotes around it, as in "Sydney, Australia".'
+LOST_QUOTES = (
+    'A value that holds the separator needs quotes around it, as in "Sydney, Australia", '
+    "and a list needs | between its values."
+)
 TOO_FEW_FIELDS = Fault(
     "too few fields", "Give each row every field of the header, with quotes only around single values."
 )
@@ -34,6 +37,7 @@ def read_delimited(source: Source, file: TextIO) -> Iterator[Rows]:
             source.fail(1, "the file is empty. Write it again.")
         return
     places = source.layout.locate(header, source.where(line))
+    source.header += header
     first = source.layout.required[0]
     while block := _read_block(file):
         count = block.count("\n")

@@ -20,6 +20,7 @@ from training.logs.typed import read_json, read_parquet
 
 PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 SUFFIXES = (".csv", ".tsv", *PARQUET, *JSON)
 
 
@@ -118,6 +119,8 @@ def _read_file(source: Source) -> Iterator[Rows]:
     path = source.path
     if not path.exists():
         raise AhaError(f"{path} does not exist. Check the path of the {source.layout.kind}.")
+    if _suffix(path) in WORKBOOKS:
+        raise AhaError(f"{path} is a spreadsheet. Export it as CSV in UTF-8, with the ids as text.")
     try:
         if _suffix(path) in PARQUET:
             yield from read_parquet(source)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ranker.arrays import Ints, offsets
 from ranker.events import EVENT, UNLISTED
-from ranker.ids import NONE, hash_name
+from ranker.ids import NONE, hash_name, plain_id
 from ranker.journal import from_hex
 from ranker.lists import CONTEXT, Lists, one_list
 from training.journal.clicks import CLICKED_AGAIN, TORN, UNJOINED, Clicks
@@ -67,7 +67,7 @@ class _Journal:
                 self.lists[key] = packed
                 self.ranked[key] = (
                     click.match.rank,
-                    ranking["impressions"].index(click.hotel),
+                    list(map(plain_id, ranking["impressions"])).index(click.hotel),
                     user_of(ranking),
                 )
                 if ranking.get("degraded"):

@@ -1,8 +1,8 @@
 """The columns of each kind of file."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ranker.errors import AhaError
 
@@ -26,6 +26,7 @@ class Layout:
     optional: tuple[str, ...] = ()
     sparse: tuple[str, ...] = ()  # required, but often empty, so JSON may leave the key out
     strict: bool = False  # no row may be dropped
+    misnomers: Mapping[str, str] = field(default_factory=dict)  # optional columns' other names, with spaces
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -40,11 +41,34 @@ class Layout:
         """The place of each of our columns in a header that must hold the required ones, once each."""
         found = self.recognise(header)
         self.require(found.values(), header, where)
+        self.refuse_near_misses(header, where)
         places = {column: i for i, column in found.items()}
         for i, column in found.items():
             if places[column] != i:
                 raise AhaError(f"{where}: two columns are named {column}. Rename or remove one.")
         return places
+
+    def absent(self, header: Sequence[str]) -> list[str]:
+        found = self.recognise(header).values()
+        return [column for column in self.optional if column not in found]
+
+    def ignored(self, header: Sequence[str]) -> list[str]:
+        found = self.recognise(header)
+        return [name for i, name in enumerate(header) if i not in found and name.strip()]
+
+    def refuse_near_misses(self, header: Sequence[str], where: str) -> None:
+        """Ignoring `price` where `prices` is absent would train without prices."""
+        meant = {
+            _letters(name).removesuffix("s"): column
+            for column in self.absent(header)
+            for name in (column, *self.misnomers.get(column, "").split())
+        }
+        stems = {name: _letters(name).removesuffix("s") for name in self.ignored(header)}
+        if fixes := [f"{name!r} to {meant[stem]}" for name, stem in stems.items() if stem in meant]:
+            raise AhaError(
+                f"{where}: some columns are nearly, but not quite, named as a {self.kind}'s are. Rename "
+                f"{', '.join(fixes)}. If one holds something else, remove it or name it otherwise."
+            )
 
     def require(self, found: Collection[str], header: Sequence[str], where: str) -> None:
         if missing := [column for column in self.required if column not in found]:
@@ -59,6 +83,16 @@ LOG = Layout(
     ("session_id", "action_type", "reference", "impressions"),
     ("user_id", "event_id", "timestamp", "step", "platform", "city", "device", "current_filters", "prices"),
     sparse=("reference", "impressions"),
+    misnomers={
+        "user_id": "user uid user_uuid visitor visitor_id customer_id",
+        "event_id": "event_uuid",
+        "timestamp": "time ts datetime event_time event_timestamp timestamp_ms unix_time created_at",
+        "step": "step_number",
+        "city": "city_name",
+        "device": "device_type",
+        "current_filters": "filters active_filters",
+        "prices": "price_list impression_prices",
+    },
 )
 HOTELS = Layout("hotel file", ("item_id", "properties"))
 SUBMISSION = Layout(

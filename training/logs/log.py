@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +60,7 @@ class Log:
     names: dict[int, str] = field(default_factory=dict)  # of the devices and platforms, by hash
     text: Any = None  # on request, a pyarrow table of the cleaned rows, one per event
     served: Served | None = None  # if a journal was read
+    headers: dict[Path, list[str]] = field(default_factory=dict)  # each plain file's column names
 
 
 @dataclass(frozen=True)

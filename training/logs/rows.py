@@ -32,6 +32,7 @@ class Source:
     layout: Layout
     unit: str = "line"
     delimiter: str = ""
+    header: list[str] = field(default_factory=list)  # in JSON, the keys met so far
     faults: Counter[Fault] = field(default_factory=Counter)
     checked: Counter[Fault] = field(default_factory=Counter)
     examples: dict[Fault, tuple[int, str]] = field(default_factory=dict)

@@ -63,6 +63,7 @@ def _joined(journal: Log, plain: Log) -> Log:
         dropped=journal.dropped + plain.dropped,
         simulated=journal.simulated or plain.simulated,
         names=journal.names | plain.names,
+        headers=plain.headers,
         served=journal.served.padded(len(later)),
     )
 

@@ -25,6 +25,7 @@ def read_parquet(source: Source) -> Iterator[Rows]:
     with pa.parquet.ParquetFile(source.path) as file:
         header = file.schema_arrow.names
         places = source.layout.locate(header, str(source.path))
+        source.header += header
         done = 0
         for batch in file.iter_batches(BLOCK_ROWS, columns=[header[i] for i in places.values()]):
             columns = {name: _column_text(source, name, batch[header[i]]) for name, i in places.items()}
@@ -43,8 +44,10 @@ def read_json(source: Source, file: TextIO) -> Iterator[Rows]:
             key, others = keys[i], columns.get(name) or [None] * len(rows)
             columns[name] = [row.get(key, other) for row, other in zip(rows, others, strict=True)]
         found |= columns.keys()
+        source.header[:] = dict.fromkeys([*source.header, *keys])
         layout.require(found, keys, source.where(lines[0]))
         yield Rows(source, {name: _json_text(source, name, v, lines) for name, v in columns.items()}, lines)
+    layout.refuse_near_misses(source.header, str(source.path))  # only now is a key known to be absent
 
 
 def _objects(source: Source, file: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:

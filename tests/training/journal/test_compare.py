@@ -54,3 +54,8 @@ def test_an_empty_journal_is_no_error_but_a_missing_one_is(tmp_path):
     assert "no ranked list" in aha("compare", tmp_path).out
     assert "no journal folder" in aha("compare", tmp_path / "typo").err
     assert "ISO 8601" in aha("compare", tmp_path, "--since", "yesterday").err
+
+
+@pytest.mark.parametrize("since", ["20270102", "2027", "20270102120000"])
+def test_a_date_without_dashes_is_not_taken_for_unix_time(tmp_path, since):
+    assert "with its dashes" in aha("compare", tmp_path, "--since", since).err

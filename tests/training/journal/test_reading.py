@@ -168,3 +168,8 @@ def test_what_cannot_be_read_rightly_is_refused(tmp_path):
     path.write_bytes(path.read_bytes().replace(b'"format":1', b'"format":2'))
     with pytest.raises(AhaError, match="Upgrade aha"):
         read_log([path])
+
+
+def test_a_click_joins_its_list_however_the_ids_are_spelt(tmp_path):
+    write(tmp_path, ranking("7", 1, ["a", "b "]), clickout("7.0", 2, " b"))
+    assert clicks(tmp_path) == ["aB"]

@@ -128,3 +128,19 @@ def test_the_live_bundles_hotels_describe_as_their_file_did(bundle, log, hotels)
     )
     for name in ("hotel_ids", "hotels", "properties", "property_ids"):
         assert getattr(ours, name).tobytes() == getattr(theirs, name).tobytes()
+
+
+def test_a_folder_of_other_things_is_no_journal_and_stays_as_it_was(tmp_path):
+    (tmp_path / "train.csv").touch()
+    ran = aha("retrain", "--journal", tmp_path, "--models", tmp_path)
+    assert ran.failed and "no journal file" in ran.err
+    assert [path.name for path in tmp_path.iterdir()] == ["train.csv"]
+    (tmp_path / "journal" / "lost+found").mkdir(parents=True)
+    assert all("Too few clicks" in retrain(tmp_path) for _ in range(2))
+
+
+def test_the_first_promotion_can_be_undone_and_the_rule_beaten_again(site):
+    assert not aha("models", "rollback", "--models", site / "models").failed
+    assert registry.current_version(site / "models") == registry.RULE
+    assert "Promoted" in retrain(site, *QUICK)
+    assert registry.earlier_versions(site / "models") == [registry.RULE]
