@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from ranker.errors import AhaError
+from ranker.files import replace_text
 
 SESSIONS = 3_000
 QUICK = ("refit=false", "network.epochs=2", "lightgbm.rounds=200", "xgboost.rounds=200")
@@ -70,9 +71,7 @@ def _write_catalogue(folder: Path) -> None:
     from training.simulator.storefront import storefront
 
     folder.mkdir(parents=True, exist_ok=True)
-    draft = folder / f".{CATALOGUE}.{os.getpid()}"
-    draft.write_text(json.dumps(storefront(SESSIONS)), encoding="utf-8")
-    draft.replace(folder / CATALOGUE)
+    replace_text(folder / CATALOGUE, json.dumps(storefront(SESSIONS)))
 
 
 def _train(folder: Path) -> None:

@@ -11,7 +11,7 @@ from ranker.tables import Tables
 from training.logs import read_hotels, read_journal, read_log
 from training.logs.layouts import LOG
 from training.logs.log import Hotels, Log
-from training.progress import console, stage
+from training.progress import console, print_counts, stage
 from training.vocabulary import NO_HOTELS
 
 FAR_PRICES = 3  # times higher or lower; seasons and cities move the typical price by less
@@ -30,9 +30,7 @@ def load_journal(folder: Path) -> Log:
 
 
 def _described(log: Log) -> Log:
-    console.print(f"{len(log.events):,} events, {len(log.clickouts):,} usable clickouts")
-    for reason, count in log.dropped.most_common():
-        console.print(f"  dropped {count:,}: {reason}")
+    print_counts(len(log.events), len(log.clickouts), log.dropped)
     for title, find in (("absent", LOG.absent), ("ignored", LOG.ignored)):
         files = Counter(name for header in log.headers.values() for name in dict.fromkeys(find(header)))
         total = len(log.headers)

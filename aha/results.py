@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from training.evaluation.figures import SIMULATED, TITLES, WEIGHTED, with_interval
+from training.evaluation.figures import FEWEST_USERS, SIMULATED, TITLES, WEIGHTED, with_interval
 
 
 def print_figures(title: str, figures: dict[str, Any], simulated: bool) -> None:
@@ -20,6 +20,8 @@ def print_figures(title: str, figures: dict[str, Any], simulated: bool) -> None:
     table.add_row("blend - last touched", *(with_interval(**gain, sign="+") for gain in gains))
     console = Console(highlight=False, markup=False, width=100)
     console.print(f"\n{title}: {figures['clicks']:,} clicks by {figures['users']:,} users", table)
+    if figures["users"] < FEWEST_USERS:
+        console.print(f"With fewer than {FEWEST_USERS} users the intervals mean nothing. Use a longer log.")
     if figures["weighted"]:
         console.print(WEIGHTED)
     if simulated:

@@ -42,10 +42,12 @@ def retrain(
         print(f"Open files that still hold erased visitors, until a later run: {removal.waiting:,}.")
 
     registry.check_folder(models)
-    version = registry.current_version(models) or registry.RULE
+    version = registry.live_version(models) or registry.RULE
     live = None if version == registry.RULE else load_bundle(registry.bundle_path(models, version), "cpu")
     recipe = recipe_after(live, changes or ())
     hotels = hotels_of(live.tables) if live and not items else load_hotels(items)
+    if not len(hotels.ids):
+        print("No hotel file: give --items in every run until a bundle that had it is promoted.")
     log = load_journal(journal)
     print_hotels_found(log, hotels, items)
     try:

@@ -1,8 +1,6 @@
 """A request's events as the records that the stores keep."""
 
-import math
 import random
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,8 +8,9 @@ import numpy as np
 from app.schemas import Event
 from app.stores.base import Write
 from ranker.arrays import Records
-from ranker.events import EVENT, NO_STEP, UNLISTED, Action, hash_reference, identify
-from ranker.ids import NONE, hash_id, plain_id, position_of
+from ranker.events import EVENT, Action, event_fields, identify
+from ranker.ids import NONE, hash_id, plain_id
+from ranker.timestamps import now_ms
 
 
 def to_writes(events: Sequence[Event], records: Records | None = None) -> list[Write]:
@@ -31,7 +30,7 @@ def to_writes(events: Sequence[Event], records: Records | None = None) -> list[W
 
 def to_records(events: Sequence[Event]) -> Records:
     """An EVENT record for each, with a timestamp and an identity even where the sender gave none."""
-    now = time.time_ns() // 1_000_000
+    now = now_ms()
     records = np.array([_fields(event, now) for event in events], EVENT)
     identify(records, np.array([event.timestamp is not None for event in events], np.bool_))
     identities = records["identity"]
@@ -46,19 +45,8 @@ def count_without_hotel(events: Sequence[Event]) -> int:
     return sum(event.action_type <= Action.ITEM_SEARCH and not plain_id(event.reference) for event in events)
 
 
-def _fields(event: Event, now: int) -> tuple[int, int, int, int, float, int, int]:
-    action = event.action_type
-    reference = hash_reference(action, event.reference)
-    price, position = None, UNLISTED
-    if action is Action.CLICKOUT and (found := position_of(event.reference, event.impressions)) is not None:
-        position = found
-        price = event.prices[position] if event.prices else None
-    return (
-        now if event.timestamp is None else event.timestamp,
-        NO_STEP if event.step is None else event.step,
-        hash_id(event.event_id),
-        reference,
-        math.nan if price is None else price,
-        position,
-        action,
+def _fields(event: Event, now: int) -> tuple[float, ...]:
+    timestamp, identity = now if event.timestamp is None else event.timestamp, hash_id(event.event_id)
+    return event_fields(
+        event.action_type, event.reference, timestamp, event.step, identity, event.impressions, event.prices
     )

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from pydantic import ValidationError
 
 from app.errors import RetryLaterError, invalid
-from app.journal.lines import erasure_line, event_lines, now, rank_line
+from app.journal.lines import erasure_line, event_lines, rank_line
 from app.journal.writer import Journal, JournalError
 from app.metrics import DEGRADED, EVENTS, NO_REFERENCE, STAGES, Metrics
 from app.records import count_without_hotel, to_records, to_writes
@@ -15,6 +15,7 @@ from app.schemas import Json, RankRequest, parse_events, parse_rank_request
 from app.scoring import Scoring
 from app.stores.base import State, Store, StoreUnavailableError, UnreadableStateError, Write
 from ranker.ids import hash_id
+from ranker.timestamps import now_ms
 
 _NOT_JOURNALED = "The journal could not record this. Send it again."
 
@@ -56,7 +57,7 @@ class Service:
     async def rank(self, body: bytes, entry: Json) -> Json:
         request: RankRequest = self._parse(parse_rank_request, body)
         session = hash_id(request.session_id)
-        at = now()  # before the read, so that a line which holds erased events is older than their erasure
+        at = now_ms()  # before the read, so that a line with erased events is older than their erasure
         with self._scoring.place(request):
             state = await self._read(session, hash_id(request.user_id), entry)
             order = await self._scoring.order(request, session, state or State(b"", b""))

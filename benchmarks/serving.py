@@ -145,9 +145,11 @@ class Bench:
             finally:
                 bare.terminate()
             report("`/events`, one event; a bare route", f"{mine:.3f} ms", f"{theirs:.3f} ms", mine / theirs)
-            batches = [request("/events", events[i : i + 100]) for i in range(0, len(events), 100)]
-            rate = 100 * in_turns([ours.url], batches, 4, 2)[0].rate
-            report("events a second, batches of 100 from 100 sessions", f"{rate:,.0f}")
+            by_session = sorted(events, key=lambda event: str(event["session_id"]))
+            for name, stream in (("100 sessions", events), ("about 7 sessions", by_session)):
+                batches = [request("/events", stream[i : i + 100]) for i in range(0, len(stream), 100)]
+                rate = 100 * in_turns([ours.url], batches, 4)[0].rate
+                report(f"events a second, batches of 100 from {name}", f"{rate:,.0f}")
 
     def journal(self) -> None:
         with (

@@ -1,11 +1,13 @@
 """What a visitor did, as the fixed-size records that the stores keep and the features read."""
 
+import math
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 
 from ranker.arrays import Bools, Records
-from ranker.ids import NONE, hash_hotel, hash_name
+from ranker.ids import NONE, hash_hotel, hash_name, position_of
 from ranker.jit import compiled
 
 MAX_EVENTS = 500  # the latest events of a session
@@ -67,6 +69,23 @@ CLICK = np.dtype([*EVENT.descr, ("session", "<i8")])
 def hash_reference(action: Action, text: str | None) -> int:
     """A reference is a hotel id for the actions that touch a hotel, and a name for the others."""
     return hash_hotel(text) if action <= Action.ITEM_SEARCH else hash_name(text)
+
+
+def event_fields(
+    action: Action,
+    reference: str | None,
+    timestamp: int,
+    step: int | None,
+    identity: int,
+    impressions: Sequence[str],
+    prices: Sequence[float | None],
+) -> tuple[int, int, int, int, float, int, int]:
+    """One EVENT record. A clickout keeps its hotel's place and price, and nothing else of the list."""
+    price, position = None, UNLISTED
+    if action is Action.CLICKOUT and (found := position_of(reference, impressions)) is not None:
+        price, position = prices[found] if prices else None, found
+    head = timestamp, NO_STEP if step is None else step, identity, hash_reference(action, reference)
+    return *head, math.nan if price is None else price, position, action
 
 
 @compiled

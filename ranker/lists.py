@@ -1,6 +1,5 @@
 """Lists to rank, each with what was known when it was shown. A request is a batch of one."""
 
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from ranker.arrays import Floats, Ints, Records
 from ranker.events import CLICK, EVENT
 from ranker.ids import hash_hotel, hash_name
+from ranker.timestamps import now_ms
 
 CONTEXT = np.dtype(
     [
@@ -67,7 +67,7 @@ def one_list(
     """A request's list, with the EVENT and CLICK records that the store returned for it."""
     own_events = np.frombuffer(bytearray(events), EVENT)
     own_clicks = np.frombuffer(bytearray(clicks), CLICK)
-    when = (time.time_ns() // 1_000_000, 0) if timestamp is None else (timestamp, 1)
+    when = (now_ms(), 0) if timestamp is None else (timestamp, 1)
     where = hash_name(platform), hash_name(city), hash_name(device)
     parts = 0, len(impressions), 0, len(filters), 0, len(own_events), 0, len(own_clicks)
     return Lists(

@@ -3,12 +3,13 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel
 
 from ranker.errors import BundleError
 from ranker.registry import MANIFEST
+from ranker.timestamps import Clock
 
 FORMAT = 1
 
@@ -17,7 +18,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     simulated: bool  # trained on simulated data, so its figures say nothing of real visitors
     features: list[str]
-    clock: Literal["last-event", "request"]
+    clock: Clock
     blend: dict[str, float]
     settings: dict[str, Any]
     data: dict[str, Any]  # the log's fingerprint and size
@@ -25,7 +26,7 @@ class Manifest(BaseModel):
     checksums: dict[str, str] = {}  # SHA-256 by file
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -39,7 +40,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     """Seal the folder as it now is."""
     fields = manifest.model_dump(mode="json")
     files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != MANIFEST)
-    fields["checksums"] = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
+    fields["checksums"] = {path.relative_to(folder).as_posix(): checksum(path) for path in files}
     fields["checksums"][MANIFEST] = _own_checksum(fields)
     (folder / MANIFEST).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
 
@@ -64,7 +65,7 @@ def read_manifest(folder: Path) -> Manifest:
 def verify_files(folder: Path, manifest: Manifest) -> None:
     for name, expected in manifest.checksums.items():
         try:
-            if name != MANIFEST and _checksum(folder / name) != expected:
+            if name != MANIFEST and checksum(folder / name) != expected:
                 raise damaged(folder, f"{name} does not match its checksum, so it is truncated or altered")
         except OSError as error:
             raise damaged(folder, f"{name} cannot be read ({error.strerror})") from error

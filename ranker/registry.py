@@ -1,12 +1,13 @@
 """The models folder: its bundles, and the files that name the live one, the staged one and earlier ones."""
 
 import json
-import os
+import re
 import shutil
 from pathlib import Path
 from typing import Final
 
 from ranker.errors import BundleError
+from ranker.files import replace_text
 
 MANIFEST = "manifest.json"
 CURRENT = "current"
@@ -17,6 +18,7 @@ HISTORY = "history.json"
 HISTORY_FORMAT = 1
 MAX_HISTORY = 100
 PRUNED = ".pruned"
+TRAINED = re.compile(r"\d{8}-\d{6}-\w+")  # the versions that training gives, which sort by time
 
 
 def versions(models: Path) -> list[str]:
@@ -57,6 +59,13 @@ def bundle_path(models: Path, version: str) -> Path:
 def current_version(models: Path) -> str | None:
     """RULE after a rollback to the rule. None says less: the file may only have gone missing."""
     return named_version(models, CURRENT)
+
+
+def live_version(models: Path) -> str | None:
+    """What running workers serve: the current version or, if that file has gone missing, the last one."""
+    if version := current_version(models):
+        return version
+    return next(iter(earlier_versions(models)), None)
 
 
 def candidate_version(models: Path) -> str | None:
@@ -120,10 +129,12 @@ def set_candidate(models: Path, version: str | None) -> None:
 def prune(models: Path, keep: int) -> list[str]:
     """Delete old bundles, and return their versions.
 
-    The `keep` newest stay. So do the current one, the staged one, and the one that a rollback returns to.
+    The `keep` newest stay. So do the current one, the staged one, the one that a rollback returns to, and
+    any that somebody has named.
     """
     needed = {current_version(models), candidate_version(models), *earlier_versions(models)[:1]}
-    old = [version for version in versions(models)[::-1][keep:] if version not in needed][::-1]
+    trained = list(filter(TRAINED.fullmatch, versions(models)))
+    old = [version for version in trained[::-1][keep:] if version not in needed][::-1]
     for version in old:
         (models / version).rename(models / f".{version}{PRUNED}")  # so that nobody meets half a bundle
     for path in models.glob(f".*{PRUNED}"):  # with any that an interrupted call left
@@ -156,9 +167,4 @@ def _write_history(models: Path, history: list[str]) -> None:
 
 
 def _replace(path: Path, line: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(f"{line}\n")
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    replace_text(path, f"{line}\n")

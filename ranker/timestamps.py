@@ -1,10 +1,18 @@
 """Timestamps as people write them, to Unix milliseconds."""
 
+import time
 from datetime import UTC, datetime
+from typing import Literal
+
+Clock = Literal["last-event", "request"]  # where time differences are measured from
 
 # As seconds this would be the year 5138, and as milliseconds it is 1973.
 MILLISECONDS_FROM = 10**11
 LATEST_MS = 253_402_300_799_999  # the end of the year 9999
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def to_milliseconds(value: float | str) -> int:

@@ -1,6 +1,7 @@
 """Progress on standard error: a bar on a terminal, and a line per stage anywhere."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -29,3 +30,9 @@ def stage(name: str, steps: int | None = None) -> Iterator[Callable[[], None]]:
 
         yield advance
     console.print(f"{name}: {time.monotonic() - started:.1f} s")
+
+
+def print_counts(events: int, clickouts: int, dropped: Counter[str]) -> None:
+    console.print(f"{events:,} events, {clickouts:,} usable clickouts")
+    for reason, count in dropped.most_common():
+        console.print(f"  dropped {count:,}: {reason}")

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ranker.files import flush, replace_text
 from training.progress import console
-from training.staging import flush
 
 LIBRARIES = ("numpy", "numba", "pandas", "pyarrow", "torch", "lightgbm")
 
@@ -33,10 +33,8 @@ class Stages:
         self.discard(name)
         folder.mkdir(parents=True)
         text = json.dumps({"result": work(folder), "files": _sizes(folder)})
-        unfinished = record.with_suffix(".new")
-        unfinished.write_text(text, encoding="utf-8")
-        flush(*folder.rglob("*"), folder, unfinished)
-        unfinished.rename(record)
+        flush(*folder.rglob("*"), folder)
+        replace_text(record, text)
         return json.loads(text)["result"]
 
     def discard(self, name: str) -> None:

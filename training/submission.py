@@ -2,7 +2,6 @@
 
 import csv
 import re
-import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from ranker.arrays import Ints
 from ranker.errors import AhaError
 from ranker.events import ACTIONS, NO_STEP, Action
+from ranker.files import replacing
 from ranker.timestamps import to_milliseconds
 from training.logs import Log
 from training.logs.cells import NO_TIMESTAMP, read_ids, read_steps, read_text, read_timestamps
@@ -64,8 +64,7 @@ def _check_name(path: Path) -> None:
 def write_submission(path: Path, log: Log, clickouts: Ints, orders: Iterable[Ints]) -> None:
     """Write each of these clickouts' hotels in its order. The file appears whole or not at all."""
     _check_name(path)
-    partial = path.with_name(f".{path.stem}.{secrets.token_hex(4)}.csv")
-    try:
+    with replacing(path) as partial:
         with partial.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(HEADER)
@@ -82,9 +81,6 @@ def write_submission(path: Path, log: Log, clickouts: Ints, orders: Iterable[Int
                 meant[key] = ranked = _join(hotels, order.tolist())
                 writer.writerow([_escape(user), _escape(session), _escape(timestamp), step, _escape(ranked)])
         _check_reads_back(partial, meant)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _targets(log: Log, clickouts: Ints) -> Iterator[tuple[Any, ...]]:

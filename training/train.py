@@ -10,7 +10,8 @@ import numpy as np
 from ranker.blend import WEIGHTS
 from ranker.bundle import SESSIONS, Bundle, load_bundle
 from ranker.manifest import Manifest, write_manifest
-from ranker.registry import current_version, set_current
+from ranker.registry import live_version, set_current
+from training.drafts import STAGES, draft_in, publish
 from training.evaluation.figures import summarise
 from training.evaluation.outcomes import OUTCOME, Outcomes, rank_clicks
 from training.examples import Examples, examples_of, weighed
@@ -23,7 +24,6 @@ from training.models.network import choose_device
 from training.settings import Recipe, Settings
 from training.split import Census, Split, claims, hold_out, require_enough, split, whole
 from training.stages import Stages, code_digest, digest
-from training.staging import STAGES, draft_in, publish
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def release(source: Source, run: Run, draft: Path, models: Path) -> tuple[Path, 
     """Seal and publish a bundle. The first one in the folder becomes current."""
     seal(source, run, draft)
     bundle = publish(draft, models)
-    if current_version(models) is None:
+    if live_version(models) is None:
         set_current(models, bundle.name)
     return bundle, run.manifest
 

@@ -1,6 +1,5 @@
 """What the journal's lines hold. docs/operations.md describes them, and training reads them."""
 
-import time
 from binascii import b2a_base64
 from collections.abc import Sequence
 from typing import Literal
@@ -13,17 +12,14 @@ from app.stores.base import State
 from ranker.arrays import Records
 from ranker.events import ACTIONS
 from ranker.journal import to_hex
+from ranker.timestamps import now_ms
 
 _ACTION_NAMES = {action: name for name, action in ACTIONS.items()}
 
 
-def now() -> int:
-    return time.time_ns() // 1_000_000
-
-
 def event_lines(events: Sequence[Event], records: Records) -> bytes:
     """`records` are the events as the store will have them, with a timestamp and an identity each."""
-    at, lines = now(), []
+    at, lines = now_ms(), []
     stored = zip(events, records["timestamp"].tolist(), records["identity"].tolist(), strict=True)
     for event, timestamp, identity in stored:
         fields = {
@@ -62,7 +58,7 @@ def rank_line(at: int, request_id: str, request: RankRequest, state: State | Non
 
 
 def erasure_line(whom: Literal["session", "user"], hashed: int) -> bytes:
-    return _line({"kind": "erasure", "at": now(), whom: to_hex(hashed)})
+    return _line({"kind": "erasure", "at": now_ms(), whom: to_hex(hashed)})
 
 
 def _visit(kind: str, at: int, visit: Visit, timestamp: int) -> Json:

@@ -1,9 +1,9 @@
 """The stored values: a header, then fixed-size records. `scripts.lua` writes the same inside Redis."""
 
 import struct
-import time
 
 from app.stores.base import UnreadableStateError
+from ranker import timestamps
 from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, USER_LIFETIME_MS, Action
 
 VERSION = 1
@@ -25,7 +25,7 @@ _ACTION_AT = OFFSETS["action"]
 
 def now_ms() -> int:
     """The clock of every lifetime. Events' own timestamps play no part, because old logs get replayed."""
-    return time.time_ns() // 1_000_000
+    return timestamps.now_ms()
 
 
 def is_newer(value: object) -> bool:

@@ -24,7 +24,9 @@ def click_rate(tally: Any, overall: Any) -> float:
 POSITION_CLICK_RATE = feature(
     "position_click_rate", "The smoothed click rate of its position, over the overall rate.", direction=1
 )
-PRICE_RANK_CLICK_RATE = feature("price_rank_click_rate", "The same for its price rank.", direction=1)
+PRICE_RANK_CLICK_RATE = feature(
+    "price_rank_click_rate", "The smoothed click rate of its price rank, over the overall rate.", direction=1
+)
 
 
 @inner
@@ -36,8 +38,12 @@ def place_rates(out: Floats, positions: Records, price_ranks: Records, overall: 
             out[PRICE_RANK_CLICK_RATE, i] = click_rate(tally, overall)
 
 
-HOTEL_CLICK_RATE = feature("hotel_click_rate", "The same for the hotel.", direction=1)
-CITY_CLICK_RATE = feature("city_click_rate", "The same for the city.", direction=1)
+HOTEL_CLICK_RATE = feature(
+    "hotel_click_rate", "The hotel's smoothed click rate, over the overall rate.", direction=1
+)
+CITY_CLICK_RATE = feature(
+    "city_click_rate", "The city's smoothed click rate, over the overall rate.", direction=1
+)
 
 
 @inner

@@ -20,12 +20,12 @@ DECAY = 0.8  # per event
 LONGEST_DWELL = 300.0  # seconds; after that the visitor was away
 
 DISTANCE = feature("distance", "Its position minus that of the most recently touched listed hotel.")
-DISTANCE_2 = feature("distance_2", "Its position minus that of the listed hotel touched before that one.")
+DISTANCE_2 = feature("distance_2", "Its position minus the second latest that the visitor moved through.")
 DISTANCE_FROM_PREDICTED = feature("distance_from_predicted", "Its position minus the predicted one.")
 PATH_2 = feature("path_2", "The second latest position that the visitor moved through.")
-feature("path_3", "The third latest.")
-feature("path_4", "The fourth latest.")
-feature("path_5", "The fifth latest.")
+feature("path_3", "The third latest position that the visitor moved through.")
+feature("path_4", "The fourth latest position that the visitor moved through.")
+feature("path_5", "The fifth latest position that the visitor moved through.")
 
 
 @inner
@@ -54,7 +54,7 @@ HOTEL_LAST_ACTION = feature(
     "hotel_last_action", "The kind of the last event on this hotel, or 0.", "category"
 )
 EVENTS_SINCE_TOUCH = feature("events_since_touch", "Events since this hotel was last touched.")
-HOTELS_SINCE_TOUCH = feature("hotels_since_touch", "Distinct hotels touched since then.")
+HOTELS_SINCE_TOUCH = feature("hotels_since_touch", "Distinct hotels touched since this one was.")
 EVENTS_SINCE_LISTED = feature("events_since_listed", "Events since any listed hotel was touched.")
 TOUCHED_HOTELS = feature("touched_hotels", "How many of the listed hotels were touched.")
 PAST_FURTHEST = feature("past_furthest", "Its position minus that of the lowest touched hotel.")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from ranker.features.catalogue import FEATURES
 from ranker.jit import compiled
 from ranker.lists import Lists
 from ranker.tables import RARE, Tables, find
-
-Clock = Literal["last-event", "request"]
+from ranker.timestamps import Clock
 
 HISTORY = 30  # events that the network reads
 ALL = len(FEATURES)

@@ -37,9 +37,11 @@ def hotel(out: Floats, rows: Ints, hotels: Records) -> None:
         out[RATING, i] = hotels[rows[i]]["rating"]
 
 
-CITY = feature("city", "The city searched, as such a code.", "category")
-PLATFORM = feature("platform", "The country site, as such a code.", "category")
-DEVICE = feature("device", "The device, as such a code.", "category")
+CITY = feature("city", "The city searched, as a code that rises with its frequency; 0 if rare.", "category")
+PLATFORM = feature(
+    "platform", "The country site, as a code that rises with its frequency; 0 if rare.", "category"
+)
+DEVICE = feature("device", "The device, as a code that rises with its frequency; 0 if rare.", "category")
 
 
 @inner

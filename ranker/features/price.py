@@ -25,10 +25,10 @@ def against_list(out: Floats, log_prices: Floats, ordered: Floats) -> None:
         subtract(out[PRICE_TO_MEDIAN], log_prices, median)
 
 
-PRICE_TO_PREVIOUS = feature("price_to_previous", "Against the hotel just above it.", direction=-1)
-PRICE_TO_NEXT = feature("price_to_next", "Against the hotel just below it.", direction=-1)
+PRICE_TO_PREVIOUS = feature("price_to_previous", "Its price against the hotel just above it.", direction=-1)
+PRICE_TO_NEXT = feature("price_to_next", "Its price against the hotel just below it.", direction=-1)
 PRICE_TO_CHEAPEST_ABOVE = feature(
-    "price_to_cheapest_above", "Against the cheapest hotel anywhere above it.", direction=-1
+    "price_to_cheapest_above", "Its price against the cheapest hotel anywhere above it.", direction=-1
 )
 RISING_SHARE = feature(
     "rising_share", "The share of neighbours whose price does not fall: 1 if sorted by it."
@@ -50,7 +50,7 @@ def against_neighbours(out: Floats, log_prices: Floats) -> None:
     fill(out[RISING_SHARE], rising / pairs)
 
 
-PRICE_TO_USUAL = feature("price_to_usual", "Against this hotel's usual price.", direction=-1)
+PRICE_TO_USUAL = feature("price_to_usual", "Its price against its usual price.", direction=-1)
 
 
 @inner
@@ -59,8 +59,12 @@ def against_usual(out: Floats, log_prices: Floats, rows: Ints, hotels: Records) 
         out[PRICE_TO_USUAL, i] = log_prices[i] - hotels[rows[i]]["log_price"]
 
 
-PRICE_TO_TOUCHED = feature("price_to_touched", "Against the mean of the listed hotels that were touched.")
-PRICE_TO_LAST_TOUCHED = feature("price_to_last_touched", "Against the most recently touched of them.")
+PRICE_TO_TOUCHED = feature(
+    "price_to_touched", "Its price against the mean of the listed hotels that were touched."
+)
+PRICE_TO_LAST_TOUCHED = feature(
+    "price_to_last_touched", "Its price against the most recently touched listed hotel's."
+)
 
 
 @inner
@@ -75,9 +79,15 @@ def against_touched(out: Floats, log_prices: Floats, recency: Floats, path: Floa
         subtract(out[PRICE_TO_LAST_TOUCHED], log_prices, float(log_prices[int(path[0])]))
 
 
-PRICE_TO_CLICKED = feature("price_to_clicked", "Against the mean of the prices clicked in this session.")
-PRICE_TO_LAST_CLICKED = feature("price_to_last_clicked", "Against the last of them.")
-POSITION_TO_CLICKED = feature("position_to_clicked", "Its position minus the mean of those clicked.")
+PRICE_TO_CLICKED = feature(
+    "price_to_clicked", "Its price against the mean of the prices clicked in this session."
+)
+PRICE_TO_LAST_CLICKED = feature(
+    "price_to_last_clicked", "Its price against the last price clicked in this session."
+)
+POSITION_TO_CLICKED = feature(
+    "position_to_clicked", "Its position minus the mean of those clicked in this session."
+)
 
 
 @inner

@@ -15,7 +15,7 @@ PRIOR_CLICKS = 3.0  # a hotel starts from this many clicks, all of them expected
 
 LIFT = feature("lift", "Its clicks over those that its positions alone would bring, smoothed.", direction=1)
 USUAL_POSITION = feature("usual_position", "Its mean position.")
-POSITION_TO_USUAL = feature("position_to_usual", "Its position now minus that.")
+POSITION_TO_USUAL = feature("position_to_usual", "Its position minus its mean position.")
 EXPOSURE = feature("exposure", "How often it is listed, per million impressions.")
 TOUCH_RATE = feature("touch_rate", "Sessions that looked at it per impression, smoothed.", direction=1)
 
@@ -46,8 +46,10 @@ def popularity(
 
 
 LIFT_RANK = feature("lift_rank", "How many listed hotels have a lower lift.", direction=1)
-USUAL_POSITION_RANK = feature("usual_position_rank", "How many usually stand higher.")
-POPULARITY_RANK = feature("popularity_rank", "How many are less popular on this platform.", direction=1)
+USUAL_POSITION_RANK = feature("usual_position_rank", "How many listed hotels usually stand higher.")
+POPULARITY_RANK = feature(
+    "popularity_rank", "How many listed hotels are less popular on this platform.", direction=1
+)
 STARS_TO_LIST = feature("stars_to_list", "Its stars minus the list's mean.")
 RATING_TO_LIST = feature("rating_to_list", "Its rating minus the list's mean.", direction=1)
 

@@ -42,7 +42,7 @@ def last_touched(out: Floats, touched: Ints) -> None:
 
 LAST_LISTED_POSITION = feature("last_listed_position", "Where the most recently touched listed hotel is.")
 PREDICTED_POSITION = feature(
-    "predicted_position", "That position, plus the move that led to it from the listed hotel before."
+    "predicted_position", "The latest position that the visitor moved through, plus the move that led there."
 )
 
 

@@ -14,11 +14,19 @@ from ranker.jit import inner
 feature = Group("user")
 
 USER_CLICKS = feature("user_clicks", "The user's clickouts in other sessions.")
-USER_HOTEL_CLICKS = feature("user_hotel_clicks", "Those on this hotel.", direction=1)
-USER_CLICKS_SINCE = feature("user_clicks_since", "Those since the last one on this hotel.")
-USER_AWAY_SECONDS = feature("user_away_seconds", "Seconds since the last of them.")
-PRICE_TO_USER = feature("price_to_user", "Its price against the mean of theirs.")
-POSITION_TO_USER = feature("position_to_user", "Its position minus the mean of theirs: the user's habit.")
+USER_HOTEL_CLICKS = feature(
+    "user_hotel_clicks", "The user's clickouts on this hotel in other sessions.", direction=1
+)
+USER_CLICKS_SINCE = feature(
+    "user_clicks_since", "The user's clickouts in other sessions since the last on this hotel."
+)
+USER_AWAY_SECONDS = feature("user_away_seconds", "Seconds since the user's last clickout in another session.")
+PRICE_TO_USER = feature(
+    "price_to_user", "Its price against the mean that the user clicked in other sessions."
+)
+POSITION_TO_USER = feature(
+    "position_to_user", "Its position minus the mean that the user clicked in other sessions."
+)
 
 
 @inner

@@ -9,7 +9,7 @@ import pytest
 from ranker.registry import current_version, versions
 from tests.made_up import TINY, aha, random_rows, sets, write_csv
 from tests.service import environment, wait_for
-from training.staging import draft_in
+from training.drafts import draft_in
 
 
 @pytest.fixture

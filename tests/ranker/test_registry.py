@@ -61,16 +61,26 @@ def test_an_unreadable_history_changes_nothing(folder, stored):
     assert registry.current_version(folder) == "a"
 
 
-def test_pruning_spares_the_newest_the_current_the_staged_and_the_way_back(folder):
-    for name in "defg":
+def test_pruning_spares_the_newest_the_current_the_staged_the_way_back_and_the_named(folder):
+    back, current, staged, *others = (f"2027010{day}-120000-0000" for day in range(1, 8))
+    for name in (back, current, staged, *others):
         shutil.copytree(folder / "a", folder / name)
-    for name in "dab":
+    for name in (others[0], back, current):
         registry.set_current(folder, name)
-    registry.set_candidate(folder, "c")
+    registry.set_candidate(folder, staged)
     assert registry.prune(folder, 9) == []
-    assert registry.prune(folder, 2) == ["d", "e"]
-    assert registry.prune(folder, 0) == ["f", "g"]
-    assert sorted(path.name for path in folder.iterdir() if path.is_dir()) == [".unfinished", "a", "b", "c"]
+    assert registry.prune(folder, 2) == others[:2]
+    assert registry.prune(folder, 0) == others[2:]
+    left = sorted(path.name for path in folder.iterdir() if path.is_dir())
+    assert left == [".unfinished", back, current, staged, "a", "b", "c"]
+
+
+def test_the_live_version_outlasts_a_missing_current_file(folder):
+    assert registry.live_version(folder) is None
+    for name in "ab":
+        registry.set_current(folder, name)
+    (folder / registry.CURRENT).unlink()
+    assert registry.live_version(folder) == "b"
 
 
 @pytest.mark.parametrize("name", [registry.RULE, registry.GIVEN])

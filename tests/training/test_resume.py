@@ -8,10 +8,10 @@ import pytest
 from ranker.registry import versions
 from tests.made_up import TINY, log_of, random_rows, sets, write_csv
 from tests.training.cluster import rig
-from training import fit, staging
+from training import drafts, fit
+from training.drafts import draft_in
 from training.settings import Recipe
 from training.stages import Stages
-from training.staging import draft_in
 from training.train import train
 from training.vocabulary import NO_HOTELS
 
@@ -61,7 +61,7 @@ def finish_a_stage(draft, text="made"):
         (folder / "file").write_text(text)
         return text
 
-    return Stages(draft.parent / staging.STAGES / "fit").run("stage", work)
+    return Stages(draft.parent / drafts.STAGES / "fit").run("stage", work)
 
 
 def abandon(models, key):
@@ -87,7 +87,7 @@ def test_only_the_latest_abandoned_work_is_kept_and_only_for_a_week(tmp_path):
     assert list(tmp_path.iterdir()) == [latest]
     lockless = shutil.copytree(latest, f"{latest}0", ignore=shutil.ignore_patterns("lock"))
     for work in (latest, lockless):
-        os.utime(work, (0, time.time() - staging.KEPT_SECONDS - 60))
+        os.utime(work, (0, time.time() - drafts.KEPT_SECONDS - 60))
     with draft_in(tmp_path):
         pass
     assert not any(tmp_path.iterdir())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ranker.errors import AhaError
-from training.logs.files import _has_layout, _list_folder, sort_sources
+from training.logs.files import has_layout, list_folder, sort_sources
 from training.logs.layouts import HOTELS, LOG
 
 
@@ -17,10 +17,10 @@ def log_files(paths: Sequence[Path]) -> list[Path]:
         )
     files: dict[Path, Path] = {}
     for given in plain:
-        for path in _list_folder(given) if given.is_dir() else [given]:
+        for path in list_folder(given) if given.is_dir() else [given]:
             if not path.is_file():
                 raise AhaError(f"{path} is not a file. Check the path of the log.")
-            if path == given or not _has_layout(path, HOTELS) or _has_layout(path, LOG):
+            if path == given or not has_layout(path, HOTELS) or has_layout(path, LOG):
                 files.setdefault(path.resolve(), path.absolute())  # a link's own name tells its format
     if not files:
         raise AhaError(f"There is no log in {', '.join(map(str, paths))}. Check the path.")

@@ -1,20 +1,19 @@
 """`aha train --ray`: the same training, over a log that no process holds whole."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from ranker.errors import AhaError
-from ranker.manifest import Manifest
+from ranker.manifest import Manifest, checksum
 from training.cluster.machines import Cluster
 from training.cluster.partitions import partition
 from training.cluster.tasks import check_nodes, connected, spread, worker_nodes
+from training.drafts import STAGES, draft_in
 from training.logs.log import Hotels
-from training.progress import console
+from training.progress import print_counts
 from training.settings import SMALLEST, Recipe
 from training.stages import Stages, digest
-from training.staging import STAGES, draft_in
 from training.train import Source, build_on, release, run_key
 
 
@@ -30,21 +29,14 @@ def train_on_ray(
         if device == "cuda" and not gpus:
             raise AhaError("network.device is cuda, but a Ray worker has no GPU. Set it to auto or cpu.")
         check_nodes(nodes, files)
-        fingerprint = digest(*spread("Fingerprints", _checksum, files), *vars(hotels).values())
+        fingerprint = digest(*spread("Fingerprints", checksum, files), *vars(hotels).values())
         with draft_in(models.resolve(), run_key(fingerprint, recipe, "ray", workers, cpus, gpus)) as draft:
             check_nodes(nodes, [draft])
             stages = Stages(draft.parent / STAGES / "log")
             read = stages.run("partitions", lambda folder: partition(files, workers, folder, spread))
             dropped = Counter(read["dropped"])
-            console.print(f"{read['events']:,} events, {read['clickouts']:,} usable clickouts")
-            for reason, count in dropped.most_common():
-                console.print(f"  dropped {count:,}: {reason}")
+            print_counts(read["events"], read["clickouts"], dropped)
             folders = [stages.folder / "partitions" / name for name in read["partitions"]]
             source = Source(fingerprint, read["events"], dropped, read["simulated"], dict(read["names"]))
             run = build_on(Cluster(folders, workers, cpus, gpus), source, hotels, recipe, draft)
             return release(source, run, draft, models)
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -80,6 +80,8 @@ def replay(log: Log, client: Client) -> Iterator[Answer]:
             if len(pending) == BATCH or len(event["impressions"]) > BATCH:  # stay under the body limit
                 client.post("/events", pending)
                 pending = []
+    if pending:
+        client.post("/events", pending)
 
 
 def _in_order(log: Log) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,6 +1,5 @@
 """A journal's lines, as the records that the service made of the same requests."""
 
-import math
 from base64 import b64decode
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,8 +9,8 @@ import numpy as np
 
 from ranker.arrays import Records
 from ranker.errors import AhaError
-from ranker.events import ACTIONS, CLICK, EVENT, NO_STEP, UNLISTED, Action, hash_reference
-from ranker.ids import hash_id, position_of
+from ranker.events import ACTIONS, CLICK, EVENT, event_fields
+from ranker.ids import hash_id
 from ranker.journal import Reader, from_hex, journal_files
 from ranker.lists import Lists, one_list
 
@@ -58,14 +57,16 @@ def clicks_of(ranking: Entry) -> Records:
 
 def record_of(event: Entry) -> Records:
     """The one EVENT record that the store was given."""
-    action, hotels = ACTIONS[event["action_type"]], event.get("impressions") or []
-    reference = hash_reference(action, event.get("reference"))
-    price, position, step = None, UNLISTED, event.get("step")
-    if action is Action.CLICKOUT and (found := position_of(event.get("reference"), hotels)) is not None:
-        position = found
-        price = event["prices"][position] if event.get("prices") else None
-    head = event["timestamp"], NO_STEP if step is None else step, from_hex(event["identity"]), reference
-    return np.array([(*head, math.nan if price is None else price, position, action)], EVENT)
+    fields = event_fields(
+        ACTIONS[event["action_type"]],
+        event.get("reference"),
+        event["timestamp"],
+        event.get("step"),
+        from_hex(event["identity"]),
+        event.get("impressions") or [],
+        event.get("prices") or [],
+    )
+    return np.array([fields], EVENT)
 
 
 def list_of(entry: Entry) -> Lists:

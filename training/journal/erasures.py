@@ -14,10 +14,10 @@ import orjson
 
 from ranker.arrays import Records
 from ranker.errors import AhaError
+from ranker.files import flush
 from ranker.ids import NONE
 from ranker.journal import FILE_MODE, HEADER, Reader, claim, closed_path, from_hex, to_hex
 from training.journal.entries import Entry, clicks_of, files_in, scan, session_of, user_of
-from training.staging import flush
 
 # Erasure lines expire with their files, and removing a user's lines removes what tied their sessions to
 # them. This file remembers both, as hashes. Its underscore keeps it from being read as a log.

@@ -10,7 +10,8 @@ import numpy as np
 from ranker.arrays import Ints
 from ranker.bundle import SESSIONS, Bundle
 from ranker.errors import AhaError
-from ranker.registry import RULE, current_version, promote
+from ranker.registry import RULE, live_version, promote
+from training.drafts import draft_in, publish
 from training.evaluation.figures import Bootstrap, reciprocal
 from training.evaluation.outcomes import rank_clicks
 from training.examples import Examples, examples_of, weighed
@@ -18,10 +19,10 @@ from training.journal.weights import Weighting
 from training.logs.log import Hotels, Log
 from training.settings import Recipe
 from training.split import require_enough
-from training.staging import draft_in, publish
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 20_000  # clicks; more would only make the new bundle staler
 FEWEST_CLICKS, FEWEST_USERS = 100, 30  # held out
+HARDWARE = ("threads", "network.device")  # settings of the machine that the live bundle was trained on
 
 
 class TooFewClicksError(AhaError):
@@ -39,8 +40,13 @@ class Verdict:
 def recipe_after(live: Bundle | None, changes: Sequence[str]) -> Recipe:
     """The live bundle's preset and changes, then these. What they leave open is sized to the new log."""
     settings: dict[str, Any] = live.manifest.settings if live else {"preset": "default", "changes": []}
-    latest = {change.partition("=")[0].strip(): change for change in (*settings["changes"], *changes)}
+    inherited = (change for change in settings["changes"] if _name(change) not in HARDWARE)
+    latest = {_name(change): change for change in (*inherited, *changes)}
     return Recipe(settings["preset"], tuple(latest.values()))
+
+
+def _name(change: str) -> str:
+    return change.partition("=")[0].strip()
 
 
 def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle | None) -> Verdict:
@@ -58,7 +64,7 @@ def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle
         seal(log, run, draft)
         bundle = publish(draft, models)
     better = trial["difference"]["interval"][0] > 0
-    promoted = better and (current_version(models) or RULE) == trial["against"]
+    promoted = better and (live_version(models) or RULE) == trial["against"]
     if promoted:
         promote(models, bundle.name)
     return Verdict(bundle, trial, better, promoted)

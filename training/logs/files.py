@@ -30,7 +30,7 @@ def read_rows(
     """Count in `dropped` what the caller drops too. In a folder, pass over files of the kind `beside`."""
     seen = set()
     for given in map(Path, paths):
-        for path in _list_folder(given) if given.is_dir() else [given]:
+        for path in list_folder(given) if given.is_dir() else [given]:
             if path.resolve() in seen:
                 continue
             seen.add(path.resolve())
@@ -38,7 +38,7 @@ def read_rows(
             try:
                 yield from _read_file(source)
             except MissingColumnsError:
-                if path == given or beside is None or not _has_layout(path, beside):
+                if path == given or beside is None or not has_layout(path, beside):
                     raise
                 continue
             source.check_faults()
@@ -53,7 +53,7 @@ def sort_sources(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Pa
         named = [closed_path(path) for path in (_visible(real) if real.is_dir() else [real])]
         own = {path: listing(path.parent)[path] for path in named if path in listing(path.parent)}
         files.update(own)
-        if not own or (real.is_dir() and not all(_has_layout(path, HOTELS) for path in _plain_files(real))):
+        if not own or (real.is_dir() and not all(has_layout(path, HOTELS) for path in _plain_files(real))):
             plain.append(given)
     return plain, [files[name] for name in sorted(files)], sorted({path.parent for path in files})
 
@@ -87,13 +87,13 @@ def _plain_files(folder: Path) -> list[Path]:
     return list(filter(os.path.lexists, paths))  # a journal file may have expired meanwhile
 
 
-def _list_folder(folder: Path) -> list[Path]:
+def list_folder(folder: Path) -> list[Path]:
     if not (paths := _plain_files(folder)):
         raise AhaError(f"{folder} holds no {', '.join(SUFFIXES)} file. Name the files themselves.")
     return paths
 
 
-def _has_layout(path: Path, layout: Layout) -> bool:
+def has_layout(path: Path, layout: Layout) -> bool:
     try:
         next(_read_file(Source(path, layout)), None)
     except MissingColumnsError:

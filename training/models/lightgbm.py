@@ -66,7 +66,9 @@ def train_lightgbm(job: Job) -> Trained:
     names = [feature.name for feature in job.settings.chosen_features()]
     training = _dataset(job.share(job.rank), feature_name=names, params=parameters)
     # LightGBM fails on a tree that draws no row.
-    parameters["bagging_fraction"] = min(1, max(own.row_share, FEWEST_ROWS / np.size(np.asarray(training.label))))
+    parameters["bagging_fraction"] = min(
+        1, max(own.row_share, FEWEST_ROWS / np.size(np.asarray(training.label)))
+    )
     validation = []
     if job.validation:  # not streamed: then weights that are all 1 become 0 where training has others
         rows, labels, weights = job.watched()

@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -56,13 +57,26 @@ def test_a_bundle_that_beats_the_rule_on_clicks_new_to_it_is_promoted(first):
 
 def test_one_that_is_no_better_is_not_promoted_and_old_ones_are_deleted(site):
     models, live = site / "models", registry.current_version(site / "models")
-    shutil.copytree(models / live, models / "2000-old")
+    shutil.copytree(models / live, models / "20000101-000000-0000")
     assert "Not promoted" in retrain(site, "--keep", 1)
     (new,) = set(registry.versions(models)) - {live}
     assert registry.current_version(models) == live
     manifest = read_manifest(models / new)
     assert manifest.settings == read_manifest(models / live).settings
     assert manifest.validation["trial"]["difference"] == {"value": 0, "interval": [0, 0]}
+
+
+def test_a_missing_current_file_does_not_lower_the_bar_to_the_rule(site):
+    live = registry.current_version(site / "models")
+    (site / "models" / registry.CURRENT).unlink()
+    said = retrain(site)
+    assert f"live: {live}" in said and "Not promoted" in said
+
+
+def test_the_hardware_settings_of_the_live_bundle_are_not_inherited():
+    settings = {"preset": "default", "changes": ["network.device=cuda", "threads=48", "seed=3"]}
+    live = SimpleNamespace(manifest=SimpleNamespace(settings=settings))
+    assert retraining.recipe_after(live, ["threads=2"]).changes == ("seed=3", "threads=2")
 
 
 def test_clicks_at_random_do_not_get_an_upside_down_order_promoted(tmp_path):
@@ -74,7 +88,7 @@ def test_clicks_at_random_do_not_get_an_upside_down_order_promoted(tmp_path):
 def test_a_bundle_chosen_meanwhile_stays_current(site, monkeypatch):
     models, publish = site / "models", retraining.publish
     theirs = registry.current_version(models)
-    (models / registry.CURRENT).unlink()
+    registry.set_current(models, registry.RULE)
 
     def publish_too_late(draft, models):
         registry.set_current(models, theirs)

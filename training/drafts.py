@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ranker.files import flush
 from training.progress import console
 
 PREFIX = ".training-"
@@ -71,13 +72,6 @@ def _take_over(models: Path, key: str, work: Path) -> None:
                     spared = True
                     continue
             shutil.rmtree(other)
-
-
-def flush(*paths: Path) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        os.fsync(descriptor)
-        os.close(descriptor)
 
 
 def publish(draft: Path, models: Path) -> Path:
