@@ -40,10 +40,16 @@ def _summary(bundle: Path) -> str:
 
     try:
         manifest = read_manifest(bundle)
-        clicks, mrr = manifest.data["clicks"], manifest.validation["mrr"]["blend"]
+        clicks, validation = manifest.data["clicks"], manifest.validation
+        at_click, before = _figures(validation["mrr"]), _figures(validation["before_browsing"]["mrr"])
     except (BundleError, KeyError):
         return "damaged, or in a newer format"
-    return f"{clicks:>9,} clicks  validation MRR {mrr:.4f}{'  simulated' if manifest.simulated else ''}"
+    simulated = "  simulated" if manifest.simulated else ""
+    return f"{clicks:>9,} clicks  validation MRR {at_click}  before browsing {before}{simulated}"
+
+
+def _figures(mrr: dict[str, float]) -> str:
+    return f"{mrr['blend']:.4f} (rule {mrr['last_touched']:.4f}, as shown {mrr['as_shown']:.4f})"
 
 
 @models_cli.command()
@@ -55,8 +61,7 @@ def promote(version: str, models: Models = Path("models")) -> None:
     print(f"{version} is now current.")
     if manifest.simulated:
         print("It was trained on simulated data, so it is not for real visitors.")
-    if registry.candidate_version(models) == version:
-        registry.set_candidate(models, None)
+    if registry.set_candidate(models, None, replacing=version):
         print("It is no longer the candidate.")
 
 
@@ -82,17 +87,19 @@ def unstage(models: Models = Path("models")) -> None:
 def rollback(models: Models = Path("models")) -> None:
     """Go back to the bundle, or the rule, that ranked before this one. Repeat it to go further."""
     registry.check_folder(models)
-    for version in registry.earlier_versions(models):
+    live = registry.live_version(models)
+    for version in registry.way_back(models):
         try:
             if version != registry.RULE:
                 _check(models, version)
         except BundleError as error:
             print(f"Skipping {version}: {error}", file=sys.stderr)
             continue
-        registry.return_to(models, version)
+        if not registry.return_to(models, version, replacing=live):
+            raise AhaError("Somebody changed the current bundle meanwhile. See `aha models list`.")
         print("The rule ranks again." if version == registry.RULE else f"{version} is current again.")
         return
-    raise AhaError(f"{models} has no earlier bundle to go back to. Choose one with `aha models promote`.")
+    raise AhaError("The rule ranks, so there is no earlier bundle. Choose one with `aha models promote`.")
 
 
 def _check(models: Path, version: str) -> "Manifest":

@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from ranker.errors import AhaError
+from ranker.locks import still_at
 
 FORMAT = 1
 HEADER = orjson.dumps({"kind": "journal", "format": FORMAT}, option=orjson.OPT_APPEND_NEWLINE)
@@ -75,13 +76,6 @@ def claim(path: Path) -> Iterator[bool]:
         yield lock(descriptor) and still_at(path, descriptor)
     finally:
         os.close(descriptor)
-
-
-def still_at(path: Path, descriptor: int) -> bool:
-    try:
-        return os.path.samestat(path.stat(), os.fstat(descriptor))
-    except FileNotFoundError:
-        return False
 
 
 def to_hex(hashed: int) -> str:

@@ -3,11 +3,14 @@
 import json
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
 from ranker.errors import BundleError
-from ranker.files import replace_text
+from ranker.files import DiskFullError, replace_text, replace_texts, write_over, writing_to
+from ranker.locks import locked
 
 MANIFEST = "manifest.json"
 CURRENT = "current"
@@ -17,6 +20,7 @@ GIVEN: Final = "given"
 HISTORY = "history.json"
 HISTORY_FORMAT = 1
 MAX_HISTORY = 100
+LOCK = ".lock"  # held while `current`, `candidate` or the history changes
 PRUNED = ".pruned"
 TRAINED = re.compile(r"\d{8}-\d{6}-\w+")  # the versions that training gives, which sort by time
 
@@ -88,21 +92,33 @@ def current_bundle(models: Path) -> Path:
     return models / version
 
 
-def set_current(models: Path, version: str) -> None:
-    history = _history(models)
-    for name in (current_version(models), version):  # `current` may have been written by hand
-        if name is not None and history[-1:] != [name]:
-            history.append(name)
-    # In this order, a crash in between looks like `current` written by hand.
-    _replace(models / CURRENT, version)
-    _write_history(models, history)
+def set_current(models: Path, version: str, replacing: str | None = None) -> bool:
+    """As `promote`, but a service never starts on the rule in place of this bundle, as `aha train` wants."""
+    return _advance(models, version, replacing, first=[])
 
 
-def promote(models: Path, version: str) -> None:
-    """As `set_current`, but if the rule ranked until now, a rollback returns to it."""
-    if current_version(models) is None and not _history(models):
-        _write_history(models, [RULE])
-    set_current(models, version)
+def promote(models: Path, version: str, replacing: str | None = None) -> bool:
+    """Make a bundle current, and say whether that was done.
+
+    With `replacing`, it is done only if that version is still the live one. RULE stands for no bundle.
+    If the rule ranked until now, it also ranks for a service that starts and finds this bundle broken.
+    """
+    return _advance(models, version, replacing, first=[RULE])
+
+
+def _advance(models: Path, version: str, replacing: str | None, first: list[str]) -> bool:
+    with _locked(models):
+        if replacing not in (None, live_version(models) or RULE):
+            return False
+        bundle_path(models, version)  # it may have been pruned since the caller checked it
+        current = current_version(models)
+        history = _history(models) or ([] if current else first)
+        for name in (current, version):  # `current` may have been written by hand
+            if name is not None and history[-1:] != [name]:
+                history.append(name)
+        # In this order, a crash in between looks like `current` written by hand.
+        replace_texts({models / CURRENT: f"{version}\n", models / HISTORY: _history_text(history)})
+        return True
 
 
 def earlier_versions(models: Path) -> list[str]:
@@ -111,19 +127,45 @@ def earlier_versions(models: Path) -> list[str]:
     return list(dict.fromkeys(name for name in reversed(_history(models)) if name in others))
 
 
-def return_to(models: Path, version: str) -> None:
-    """Make one of `earlier_versions` current and forget what followed it, so that rollbacks walk back."""
-    history = _history(models)
-    _write_history(models, history[: len(history) - history[::-1].index(version)])
-    _replace(models / CURRENT, version)
+def way_back(models: Path) -> list[str]:
+    """Where rollbacks lead, in order. The rule comes before the first bundle, though no history says so."""
+    earlier = earlier_versions(models)
+    return earlier if RULE in (*earlier, live_version(models) or RULE) else [*earlier, RULE]
 
 
-def set_candidate(models: Path, version: str | None) -> None:
-    """Stage a bundle beside the current one, or with None, none."""
-    if version is None:
-        (models / CANDIDATE).unlink(missing_ok=True)
-    else:
-        _replace(models / CANDIDATE, version)
+def return_to(models: Path, version: str, replacing: str | None = None) -> bool:
+    """Make one of `way_back` current and forget what followed it. `replacing` is as in `promote`.
+
+    This works on a full disk too, where it writes over the two files, and where nobody else can promote.
+    """
+    with ExitStack() as stack:
+        with suppress(DiskFullError):
+            stack.enter_context(_locked(models))
+        if replacing not in (None, live_version(models) or RULE) or version not in way_back(models):
+            return False
+        history = _history(models)
+        kept = history[: len(history) - history[::-1].index(version)] if version in history else [RULE]
+        texts = {models / HISTORY: _history_text(kept), models / CURRENT: f"{version}\n"}
+        try:
+            replace_texts(texts)
+        except DiskFullError:
+            for path in filter(Path.exists, texts):
+                write_over(path, texts[path])
+            if current_version(models) != version:
+                raise
+        return True
+
+
+def set_candidate(models: Path, version: str | None, replacing: str | None = None) -> bool:
+    """Stage a bundle beside the current one, or with None, none. With `replacing`, only in place of that."""
+    with _locked(models):
+        if replacing not in (None, candidate_version(models)):
+            return False
+        if version is None:
+            (models / CANDIDATE).unlink(missing_ok=True)
+        else:
+            replace_text(models / CANDIDATE, f"{bundle_path(models, version).name}\n")
+        return True
 
 
 def prune(models: Path, keep: int) -> list[str]:
@@ -132,17 +174,24 @@ def prune(models: Path, keep: int) -> list[str]:
     The `keep` newest stay. So do the current one, the staged one, the one that a rollback returns to, and
     any that somebody has named.
     """
-    needed = {current_version(models), candidate_version(models), *earlier_versions(models)[:1]}
-    trained = list(filter(TRAINED.fullmatch, versions(models)))
-    old = [version for version in trained[::-1][keep:] if version not in needed][::-1]
-    for version in old:
-        (models / version).rename(models / f".{version}{PRUNED}")  # so that nobody meets half a bundle
+    with _locked(models):
+        needed = {current_version(models), candidate_version(models), *earlier_versions(models)[:1]}
+        trained = list(filter(TRAINED.fullmatch, versions(models)))
+        old = [version for version in trained[::-1][keep:] if version not in needed][::-1]
+        for version in old:
+            (models / version).rename(models / f".{version}{PRUNED}")  # so that nobody meets half a bundle
     for path in models.glob(f".*{PRUNED}"):  # with any that an interrupted call left
         if path.is_symlink():
             path.unlink()
         else:
             shutil.rmtree(path)
     return old
+
+
+@contextmanager
+def _locked(models: Path) -> Iterator[None]:
+    with writing_to(models), locked(models / LOCK):
+        yield
 
 
 def _history(models: Path) -> list[str]:
@@ -162,9 +211,5 @@ def _history(models: Path) -> list[str]:
     )
 
 
-def _write_history(models: Path, history: list[str]) -> None:
-    _replace(models / HISTORY, json.dumps({"format": HISTORY_FORMAT, "versions": history[-MAX_HISTORY:]}))
-
-
-def _replace(path: Path, line: str) -> None:
-    replace_text(path, f"{line}\n")
+def _history_text(history: list[str]) -> str:
+    return json.dumps({"format": HISTORY_FORMAT, "versions": history[-MAX_HISTORY:]}) + "\n"

@@ -19,8 +19,8 @@ from training.fit import fit
 from training.journal.weights import Weighting
 from training.logs.log import Hotels, Log
 from training.machines import Machines, OneMachine, total
+from training.models.device import choose_device
 from training.models.job import Trained
-from training.models.network import choose_device
 from training.settings import Recipe, Settings
 from training.split import Census, Split, claims, hold_out, require_enough, split, whole
 from training.stages import Stages, code_digest, digest

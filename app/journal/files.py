@@ -10,12 +10,12 @@ from pathlib import Path
 from app.logs import log
 from ranker import journal
 from ranker.errors import AhaError
+from ranker.files import NO_ROOM
+from ranker.locks import still_at
 
 ROTATE_BYTES = 64 * 1024 * 1024
 ROTATE_SECONDS = 3_600
 DAY_SECONDS = 24 * 3_600
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class OpenFile:
@@ -61,7 +61,7 @@ class OpenFile:
         if size > self._synced:
             os.fsync(self._descriptor)
             self._synced = size
-        if not journal.still_at(self.path, self._descriptor):
+        if not still_at(self.path, self._descriptor):
             raise FileNotFoundError(errno.ENOENT, "Deleted or moved while it was being written")
 
     def close(self) -> None:
@@ -80,7 +80,7 @@ def check_folder(folder: Path) -> None:
     try:
         OpenFile(folder).close()
     except OSError as error:
-        if error.errno not in _NO_ROOM:
+        if error.errno not in NO_ROOM:
             raise AhaError(
                 f"Cannot write the journal in {folder}: {error.strerror}. "
                 f"Set AHA_JOURNAL to a folder that user {os.getuid()} may write to."

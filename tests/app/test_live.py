@@ -77,6 +77,13 @@ def test_a_start_on_a_broken_bundle_takes_the_last_good_one(shelf, capfd):
         start(shelf)
 
 
+def test_a_start_on_a_broken_first_bundle_from_training_is_refused(models, tmp_path):
+    shutil.copytree(models, tmp_path / "models")
+    (registry.current_bundle(tmp_path / "models") / "lightgbm.txt").write_text("")
+    with pytest.raises(BundleError, match=r"lightgbm\.txt"):
+        start(tmp_path / "models")
+
+
 def test_a_candidate_is_checked_followed_shared_on_promotion_and_dropped(shelf, capfd):
     registry.set_candidate(shelf, "broken")
     live = start(shelf)

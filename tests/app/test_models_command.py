@@ -19,8 +19,13 @@ def listed(shelf):
 def test_the_list_describes_each_bundle_even_beside_a_damaged_one(shelf, bundle):
     (shelf / "b" / registry.MANIFEST).write_text("{")
     a, b, *_ = aha_models(shelf, "list").stdout.splitlines()
-    clicks, mrr = bundle.manifest.data["clicks"], bundle.manifest.validation["mrr"]["blend"]
-    assert a.endswith(f" {clicks:,} clicks  validation MRR {mrr:.4f}  simulated")
+    validation = bundle.manifest.validation
+    at_click, before = (
+        "{blend:.4f} (rule {last_touched:.4f}, as shown {as_shown:.4f})".format(**moment["mrr"])
+        for moment in (validation, validation["before_browsing"])
+    )
+    assert a.endswith(f" clicks  validation MRR {at_click}  before browsing {before}  simulated")
+    assert f" {bundle.manifest.data['clicks']:,} clicks" in a
     assert "damaged" in b
 
 
@@ -45,9 +50,18 @@ def test_promotions_are_listed_and_rolled_back_past_a_broken_bundle(shelf):
     assert "Skipping broken" in aha_models(shelf, "rollback").stderr
     assert registry.current_version(shelf) == "b"
     aha_models(shelf, "rollback")
+    assert registry.current_version(shelf) == "a"
+
+
+@pytest.mark.parametrize("history", ['{"format": 1, "versions": ["a"]}\n', None])
+def test_the_first_bundle_is_rolled_back_to_the_rule_though_no_history_names_that(shelf, history):
+    (shelf / registry.HISTORY).unlink()
+    if history:
+        (shelf / registry.HISTORY).write_text(history)
+    assert aha_models(shelf, "rollback").stdout == "The rule ranks again.\n"
+    assert registry.current_version(shelf) == registry.RULE
     with pytest.raises(AhaError, match="no earlier bundle"):
         aha_models(shelf, "rollback")
-    assert registry.current_version(shelf) == "a"
 
 
 @pytest.mark.parametrize(

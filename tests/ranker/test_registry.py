@@ -1,9 +1,13 @@
+import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ranker import registry
 from ranker.errors import BundleError
+from ranker.files import DiskFullError
+from tests.disks import fill, small_disk
 
 
 @pytest.fixture
@@ -16,7 +20,7 @@ def folder(tmp_path):
 
 def walk_back(folder):
     visited = []
-    while earlier := registry.earlier_versions(folder):
+    while earlier := registry.way_back(folder):
         registry.return_to(folder, earlier[0])
         visited.append(registry.current_version(folder))
     return visited
@@ -40,7 +44,7 @@ def test_no_folder_and_no_current_bundle_are_told_apart(folder):
 def test_rollbacks_walk_back_through_the_promotions(folder):
     for version in "abbacc":
         registry.set_current(folder, version)
-    assert walk_back(folder) == ["a", "b", "a"]
+    assert walk_back(folder) == ["a", "b", "a", "rule"]
 
 
 def test_rollbacks_take_in_versions_written_by_hand_and_skip_deleted_ones(folder):
@@ -49,7 +53,7 @@ def test_rollbacks_take_in_versions_written_by_hand_and_skip_deleted_ones(folder
     registry.set_current(folder, "c")
     (folder / "current").write_text("mistyped\n")
     shutil.rmtree(folder / "b")
-    assert walk_back(folder) == ["c", "a"]
+    assert walk_back(folder) == ["c", "a", "rule"]
 
 
 @pytest.mark.parametrize("stored", ["{", "[]", '{"format": 2, "versions": []}'])
@@ -88,3 +92,49 @@ def test_no_bundle_may_pass_for_a_ranking_without_one(folder, name):
     (folder / "a").rename(folder / name)
     with pytest.raises(BundleError, match="Rename"):
         registry.bundle_path(folder, name)
+
+
+def bundles(folder, count):
+    names = [f"bundle-{number}" for number in range(count)]
+    for name in names:
+        (folder / name).mkdir()
+        (folder / name / registry.MANIFEST).touch()
+    return names
+
+
+def test_promotions_at_once_all_enter_the_history_and_the_last_is_current(tmp_path):
+    names = bundles(tmp_path, 16)
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda name: registry.promote(tmp_path, name), names))
+    history = json.loads((tmp_path / registry.HISTORY).read_text())["versions"]
+    assert (sorted(history), history[-1]) == (sorted([*names, "rule"]), registry.current_version(tmp_path))
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("change", [registry.promote, registry.set_current])
+def test_of_those_tested_against_one_version_only_one_replaces_it(tmp_path, change):
+    names, live = bundles(tmp_path, 16), registry.RULE
+    for rivals in (names[:8], names[8:]):
+        with ThreadPoolExecutor(8) as pool:
+            done = list(pool.map(change, [tmp_path] * 8, rivals, [live] * 8))
+        [live] = [name for name, won in zip(rivals, done, strict=True) if won]
+        assert registry.current_version(tmp_path) == live
+
+
+def test_a_rollback_does_not_undo_a_promotion_that_it_has_not_seen(folder):
+    for name in "abc":
+        registry.promote(folder, name)
+    assert not registry.return_to(folder, "a", replacing="b")
+    assert registry.current_version(folder) == "c"
+
+
+@pytest.mark.parametrize("inodes", [False, True])
+def test_a_full_disk_stops_a_promotion_whole_but_no_rollback(tmp_path, inodes):
+    with small_disk(tmp_path / "models") as models:
+        *earlier, last = bundles(models, 3)
+        for name in earlier:
+            registry.set_current(models, name)
+        fill(models, inodes)
+        with pytest.raises(DiskFullError, match=f"{models}. Free some space"):
+            registry.promote(models, last)
+        assert walk_back(models) == [earlier[0], "rule"]

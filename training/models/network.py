@@ -14,24 +14,17 @@ from torch.nn.parallel import DistributedDataParallel
 from ranker.arrays import Array, Floats
 from ranker.bundle import ENCODING, NETWORK, save_arrays
 from ranker.encoding import FIRST_HOTEL, Encoding, Inputs, encode
-from ranker.errors import AhaError
 from ranker.features import Features
 from ranker.tables import RARE
 from training.models.architecture import HotelNetwork, export
+from training.models.device import choose_device
 from training.models.job import Job, Trained
 from training.models.normalisers import fit_encoding
 from training.progress import stage
-from training.settings import NetworkSettings
 from training.shards import take_lists
 
 IDS = ("hotel", "city", "platform", "device")
 CURVE_POINTS, CURVE_LISTS = 10, 2_000
-
-
-def choose_device(settings: NetworkSettings) -> str:
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise AhaError("network.device is cuda, but torch finds no GPU. Set it to auto or cpu.")
-    return "cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def train_network(job: Job) -> Trained:
