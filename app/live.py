@@ -93,8 +93,12 @@ class LiveBundles:
             (self._loaded[other] for other in self._loaded if self._version(other) == version), None
         )
         if loaded is None:
-            bundle = load_bundle(registry.bundle_path(self._models, version), self._device)
+            path = registry.bundle_path(self._models, version)
+            before = _files(path)
+            bundle = load_bundle(path, self._device)
             loaded = Loaded(bundle, Explainer(bundle))
+            if _files(path) != before:  # what was loaded may not be what was checked
+                raise BundleError(f"Bundle {version} changed while it was loading. Copy it in full first.")
         self._serve(role, loaded)
         return loaded.bundle
 
@@ -133,8 +137,12 @@ class LiveBundles:
 
     def _stamp(self, role: str, version: str) -> Stamp:
         """Differs once the bundle has been named again or any of its files has changed."""
-        files = (self._models / version).rglob("*") if version in registry.versions(self._models) else []
-        return [_state(path) for path in (self._models / role, *sorted(files))]
+        files = _files(self._models / version) if version in registry.versions(self._models) else []
+        return [_state(self._models / role), *files]
+
+
+def _files(bundle: Path) -> Stamp:
+    return [_state(path) for path in sorted(bundle.rglob("*"))]
 
 
 def _state(path: Path) -> tuple[str, int, int]:

@@ -14,6 +14,7 @@ from ranker.forest import Forest
 from ranker.lists import Lists
 from ranker.manifest import Manifest, damaged, read_manifest, verify_files
 from ranker.network import Device, Network
+from ranker.snapshots import load_snapshot
 from ranker.tables import Tables
 
 LIGHTGBM, XGBOOST, NETWORK = "lightgbm.txt", "xgboost.ubj", "network.onnx"
@@ -33,8 +34,13 @@ def save_arrays(folder: Path, arrays: Tables | Encoding | Lists) -> None:
 
 
 def load_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
-    """Mapped, so that the workers on a machine share one copy."""
+    """Mapped, for files that nobody changes while they are in use."""
     return kind(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in kind._fields))
+
+
+def snapshot_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
+    """Safe from any change to the files. A service's workers share one copy."""
+    return kind(*(load_snapshot(folder / f"{name}.npy") for name in kind._fields))
 
 
 class Bundle:
@@ -46,8 +52,8 @@ class Bundle:
         self.device = self.network.device
         self.lightgbm = Forest.from_lightgbm(folder / LIGHTGBM)
         self.xgboost = Forest.from_xgboost(folder / XGBOOST)
-        self.tables = load_arrays(folder / TABLES, Tables)
-        self.encoding = load_arrays(folder / ENCODING, Encoding)
+        self.tables = snapshot_arrays(folder / TABLES, Tables)
+        self.encoding = snapshot_arrays(folder / ENCODING, Encoding)
         self.columns = columns_of(manifest.features)
         self._weights = tuple(manifest.blend[model] for model in MODELS)
 
@@ -73,7 +79,7 @@ def load_bundle(path: Path, device: Device = "auto") -> Bundle:
         raise BundleError(f"Bundle {path.name} needs newer features ({', '.join(unknown)}). Upgrade aha.")
     try:
         bundle = Bundle(path, manifest, device)
-        scores = bundle.score(load_arrays(path / PROBES, Lists))
+        scores = bundle.score(snapshot_arrays(path / PROBES, Lists))
         expected = np.load(path / PROBE_SCORES)
     except AhaError:
         raise

@@ -9,6 +9,7 @@ from app.live import LiveBundles
 from app.metrics import Board, Metrics
 from app.settings import Settings
 from ranker import registry
+from ranker.bundle import load_bundle
 from ranker.errors import BundleError
 
 
@@ -56,6 +57,20 @@ def test_current_must_name_a_bundle_in_the_folder(shelf, capfd, written):
     live.refresh()
     live.refresh()
     assert (live.current.bundle.version, len(refusals(capfd))) == ("a", 1)
+
+
+def test_a_bundle_that_changes_while_it_loads_is_refused(shelf, capfd, monkeypatch):
+    def load_then_overwrite(path, device):
+        bundle = load_bundle(path, device)
+        (path / "lightgbm.txt").write_text("")
+        return bundle
+
+    live = start(shelf)
+    monkeypatch.setattr("app.live.load_bundle", load_then_overwrite)
+    registry.set_current(shelf, "b")
+    live.refresh()
+    assert live.current.bundle.version == "a"
+    assert "changed while it was loading" in refusals(capfd)[0]
 
 
 def test_the_bundle_outlives_its_folder(shelf):
