@@ -21,6 +21,7 @@ from app.settings import Settings
 
 # Takes a body and the request's log entry, which holds its id and may be added to.
 Handler = Callable[[bytes, Json], Awaitable[Json]]
+Answer = list[Message]
 
 _ROUTES = {
     "/rank": "/rank",
@@ -58,22 +59,24 @@ class Gateway:
         entry: Json = {"request_id": os.urandom(16).hex(), "method": scope["method"], "route": route}
         try:
             if route == "probe":
-                await self._pass_on(scope, receive, send, entry)
+                answer = await self._pass_on(scope, receive, entry)
             else:
-                await self._serve(route, scope, receive, send, entry)
+                answer = await self._serve(route, scope, receive, entry)
         except RefusalError as refusal:
             if isinstance(refusal, OverloadedError):
                 self._metrics.count(SHED)
             if refusal.cause:
                 entry["cause"] = refusal.cause
-            await _answer(send, entry, refusal.status, {"detail": refusal.detail}, refusal.headers)
+            answer = _answer(entry, refusal.status, {"detail": refusal.detail}, refusal.headers)
         except Exception:
             entry["traceback"] = traceback.format_exc()
-            if "status" not in entry:
-                await _answer(send, entry, 500, {"detail": "A fault in the service. Its log has the cause."})
+            answer = _answer(entry, 500, {"detail": "A fault in the service. Its log has the cause."})
+        # Sending waits for a caller that does not read, so by now the request holds no place and no body.
+        for message in answer:
+            await send(message)
         self._report(route, entry, perf_counter() - started)
 
-    async def _serve(self, route: str, scope: Scope, receive: Receive, send: Send, entry: Json) -> None:
+    async def _serve(self, route: str, scope: Scope, receive: Receive, entry: Json) -> Answer:
         headers = dict(scope["headers"])
         self._access.check(scope["method"], headers)
         handler = self._handlers.get(route)
@@ -86,9 +89,8 @@ class Gateway:
         self._room[route] -= places
         try:
             if handler:
-                await _answer(send, entry, 200, await handler(body, entry))
-            else:
-                await self._pass_on(scope, receive, send, entry)
+                return _answer(entry, 200, await handler(body, entry))
+            return await self._pass_on(scope, receive, entry)
         finally:
             # Requests that never wait would each find the room empty, however many stood behind
             # them. So a place is held until all that arrived in this turn of the loop have asked.
@@ -97,14 +99,17 @@ class Gateway:
     def _leave(self, route: str, places: int) -> None:
         self._room[route] += places
 
-    async def _pass_on(self, scope: Scope, receive: Receive, send: Send, entry: Json) -> None:
-        async def send_with_id(message: Message) -> None:
+    async def _pass_on(self, scope: Scope, receive: Receive, entry: Json) -> Answer:
+        answer: Answer = []
+
+        async def keep(message: Message) -> None:
             if message["type"] == "http.response.start":
                 entry["status"] = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", entry["request_id"].encode())]
-            await send(message)
+            answer.append(message)
 
-        await self._rest(scope, receive, send_with_id)
+        await self._rest(scope, receive, keep)
+        return answer
 
     def _report(self, route: str, entry: Json, seconds: float) -> None:
         status = entry["status"]
@@ -115,7 +120,7 @@ class Gateway:
             log(level, "request", ms=round(seconds * 1000, 3), **entry)
 
 
-async def _answer(send: Send, entry: Json, status: int, content: Json, extra: Headers = ()) -> None:
+def _answer(entry: Json, status: int, content: Json, extra: Headers = ()) -> Answer:
     body = orjson.dumps(content)
     entry["status"] = status
     headers = [
@@ -124,5 +129,7 @@ async def _answer(send: Send, entry: Json, status: int, content: Json, extra: He
         (b"x-request-id", entry["request_id"].encode()),
         *extra,
     ]
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+    return [
+        {"type": "http.response.start", "status": status, "headers": headers},
+        {"type": "http.response.body", "body": body},
+    ]

@@ -2,16 +2,77 @@
 
 import logging
 import os
+import select
+import stat
+import threading
 import traceback
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from logging import ERROR, INFO, WARNING
 from typing import Any
 
 import orjson
 
+MAX_WAITING_LINES = 10_000
+GATHER_SECONDS = 0.02
+LAST_SECONDS = 1  # for the lines that wait when the process ends
+
 _NAMES = {INFO: "info", WARNING: "warning", ERROR: "error"}
 _PID = os.getpid()  # workers are spawned, so each imports this anew
-_threshold = INFO
+
+
+class _Output:
+    """Writes at once, which suits a file."""
+
+    def __init__(self, dropped: Callable[[], None]) -> None:
+        self._dropped = dropped
+
+    def write(self, lines: bytes) -> None:
+        try:
+            while lines:  # nearly always one write, so that the workers' lines do not mix
+                lines = lines[os.write(1, lines) :]
+        except OSError:  # a full disk or a closed pipe must not fail the request
+            for _ in range(lines.count(b"\n")):
+                self._dropped()
+
+    def close(self) -> None:
+        pass
+
+
+class _QueuedOutput(_Output):
+    """A pipe, socket or terminal stops its writer when nobody reads, so a thread does the writing."""
+
+    def __init__(self, dropped: Callable[[], None]) -> None:
+        super().__init__(dropped)
+        self._lines: deque[bytes] = deque()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._pass_on, name="logs", daemon=True)
+        self._thread.start()
+
+    def write(self, lines: bytes) -> None:
+        if len(self._lines) < MAX_WAITING_LINES:
+            self._lines.append(lines)
+        else:
+            self._dropped()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(LAST_SECONDS)
+
+    def _pass_on(self) -> None:
+        while not self._closed.wait(GATHER_SECONDS) or self._lines:
+            while self._lines:
+                lines = self._lines.popleft()
+                while (
+                    self._lines and len(lines) + len(self._lines[0]) <= select.PIPE_BUF
+                ):  # kept in one piece
+                    lines += self._lines.popleft()
+                super().write(lines)
+
+
+_threshold, _output = INFO, _Output(lambda: None)
 
 
 def log(level: int, message: str, **fields: Any) -> None:
@@ -19,11 +80,7 @@ def log(level: int, message: str, **fields: Any) -> None:
     if level < _threshold:
         return
     entry = {"time": datetime.now(UTC), "level": _NAMES[level], "message": message, "pid": _PID, **fields}
-    try:  # noqa: SIM105
-        # One write for each line, so that the workers' lines do not mix.
-        os.write(1, orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE))
-    except OSError:
-        pass  # a full disk or a closed pipe must not fail the request
+    _output.write(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE))
 
 
 class _Libraries(logging.Handler):
@@ -40,3 +97,16 @@ def configure_logs(level: str) -> None:
     _threshold = logging.getLevelNamesMapping()[level.upper()]
     logging.basicConfig(level=WARNING, handlers=[_Libraries()], force=True)
     logging.captureWarnings(True)
+
+
+@contextmanager
+def never_waiting(dropped: Callable[[], None]) -> Iterator[None]:
+    """Within this, `log` waits for no reader. `dropped` is called for each line that is lost."""
+    global _output
+    before = _output
+    _output = _Output(dropped) if stat.S_ISREG(os.fstat(1).st_mode) else _QueuedOutput(dropped)
+    try:
+        yield
+    finally:
+        _output.close()
+        _output = before

@@ -72,6 +72,12 @@ DEGRADED = Counts(
     "aha_degraded_total", "Lists ranked without their session.", cause=("unavailable", "unreadable")
 )
 SHED = Counts("aha_shed_total", "Requests refused because the worker was full.")
+CUT_CONNECTIONS = Counts(
+    "aha_cut_connections_total",
+    "Connections closed while they waited for their caller.",
+    cause=("request", "head", "body", "reading", "crowded"),
+)
+DROPPED_LOGS = Counts("aha_log_dropped_total", "Log lines that standard output did not take.")
 EVENTS = Counts("aha_events_total", "Events acknowledged.")
 NO_REFERENCE = Counts("aha_no_reference_total", "Acknowledged actions on a hotel that had no reference.")
 LISTS = Counts("aha_lists_total", "Lists ranked.", arm=("current", "candidate", "rule", "given"))

@@ -10,13 +10,14 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from functools import partial
 from logging import ERROR, INFO, WARNING
 from multiprocessing.connection import Connection, wait
 from types import FrameType
 
 from app.journal.files import check_folder
-from app.logs import configure_logs, log
-from app.metrics import RESTARTS, Board, Metrics
+from app.logs import configure_logs, log, never_waiting
+from app.metrics import DROPPED_LOGS, RESTARTS, Board, Metrics
 from app.settings import Settings
 from ranker import registry
 from ranker.cpus import cpu_count
@@ -105,14 +106,21 @@ class Supervisor:
         self, settings: Settings, listener: socket.socket, on_serving: Callable[[str], None]
     ) -> None:
         self._settings, self._listener, self._on_serving = settings, listener, on_serving
-        self._board = Board(settings.workers or cpu_count())
+        self._slots = settings.workers or cpu_count()
+        self._board = Board(self._slots + 1)
+        self._metrics = Metrics(self._board, self._slots)  # the last row is our own
         self._workers: list[Worker] = []
         self._serving = self._stopping = False
 
     def run(self) -> None:
+        with never_waiting(partial(self._metrics.count, DROPPED_LOGS)):
+            self._supervise()
+            log(INFO, "stopped")
+
+    def _supervise(self) -> None:
         handlers = {number: signal.signal(number, self._stop) for number in (signal.SIGTERM, signal.SIGINT)}
         try:
-            self._workers.extend(self._start(slot, "") for slot in range(len(self._board.rows)))
+            self._workers.extend(self._start(slot, "") for slot in range(self._slots))
             while not self._stopping:
                 spoken = wait([worker.pipe for worker in self._workers], timeout=0.1)
                 for worker in self._workers:
@@ -126,7 +134,6 @@ class Supervisor:
                 worker.end(self._settings.drain_seconds + GRACE_SECONDS + 2)
             for number, handler in handlers.items():
                 signal.signal(number, handler)
-        log(INFO, "stopped")
 
     def _stop(self, _number: int, _frame: FrameType | None) -> None:
         self._stopping = True
@@ -172,5 +179,5 @@ class Supervisor:
         worker.end(RETRY_SECONDS)
         if not worker.ready:
             time.sleep(RETRY_SECONDS)
-        Metrics(self._board, worker.slot).count(RESTARTS)
+        self._metrics.count(RESTARTS)
         self._workers[worker.slot] = self._start(worker.slot, last_served)

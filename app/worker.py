@@ -9,14 +9,16 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import cast
 
 import uvicorn
 
+from app.connections import SECONDS, Connections, Wait
 from app.gateway import Gateway
 from app.journal.writer import Journal
 from app.live import LiveBundles
-from app.logs import configure_logs
-from app.metrics import Metrics
+from app.logs import configure_logs, never_waiting
+from app.metrics import DROPPED_LOGS, Metrics
 from app.protocol import Protocol
 from app.records import to_writes
 from app.routes import create_routes
@@ -26,9 +28,6 @@ from app.settings import Settings
 from app.stores import open_store
 from app.supervisor import BACKLOG, GRACE_SECONDS
 
-# Longer than a load balancer's usual minute, so that it is never we who close under its request.
-KEEP_ALIVE_SECONDS = 75
-
 
 def run_worker(
     settings: Settings, listener: socket.socket, metrics: Metrics, last_served: str, ready: Callable[[], None]
@@ -37,7 +36,10 @@ def run_worker(
     # A request gives up the GIL several times, and while a bundle loads it would wait 5 ms for each.
     sys.setswitchinterval(0.0002)
     loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()  # uvloop, where there is one
-    with asyncio.Runner(loop_factory=loop_factory) as runner:
+    with (
+        never_waiting(partial(metrics.count, DROPPED_LOGS)),
+        asyncio.Runner(loop_factory=loop_factory) as runner,
+    ):
         runner.run(_serve(settings, listener, metrics, last_served, ready))
 
 
@@ -63,7 +65,7 @@ async def _serve(
         routes = create_routes(service, live, metrics.board, settings.demo)
         app = Gateway(handlers, routes, settings, metrics)
         gc.freeze()  # or a full collection would walk numba's objects while requests wait
-        await _Server(_config(app, settings), listener, ready).serve([listener])
+        await _Server(_config(app, settings), listener, metrics, ready).serve([listener])
     finally:
         stop.set()
         if journal:
@@ -74,7 +76,6 @@ async def _serve(
 def _config(app: Gateway, settings: Settings) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        http=Protocol,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -82,16 +83,21 @@ def _config(app: Gateway, settings: Settings) -> uvicorn.Config:
         proxy_headers=False,
         server_header=False,
         backlog=BACKLOG,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=SECONDS[Wait.REQUEST],
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, listener: socket.socket, ready: Callable[[], None]) -> None:
+    def __init__(
+        self, config: uvicorn.Config, listener: socket.socket, metrics: Metrics, ready: Callable[[], None]
+    ) -> None:
         super().__init__(config)
         self._listener, self._ready = listener, ready
+        self._connections = Connections(cast(set[Protocol], self.server_state.connections), metrics)
+        self._protocol = partial(Protocol, watch=self._connections)
+        config.http = cast(type[Protocol], self._protocol)
 
     async def main_loop(self) -> None:
         self._listener.setblocking(False)
@@ -100,6 +106,8 @@ class _Server(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         await self._accept_waiting()
+        if counter % 10 == 0:  # once a second
+            self._connections.look()
         # An orphan would hold the port for ever.
         supervisor = multiprocessing.parent_process()
         return await super().on_tick(counter) or (supervisor is not None and not supervisor.is_alive())
@@ -108,10 +116,10 @@ class _Server(uvicorn.Server):
         """The loop accepts one connection a turn. That shares them among the workers, but under overload
         turns are long, and a probe would wait for seconds behind connections that ought to be shed."""
         connect = asyncio.get_running_loop().connect_accepted_socket
-        protocol = partial(Protocol, self.config, self.server_state, {})
+        protocol = partial(self._protocol, self.config, self.server_state, {})
         waiting = []
         with suppress(OSError):  # the queue is empty, or we are out of file descriptors
-            for _ in range(BACKLOG):
+            for _ in range(min(BACKLOG, self._connections.room)):
                 waiting.append(connect(protocol, self._listener.accept()[0]))
         await asyncio.gather(*waiting, return_exceptions=True)  # a client may have left already
 
