@@ -2,11 +2,20 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+)
 
 from app.fields import (
     ActionName,
     Filters,
+    Id,
     Impressions,
     Milliseconds,
     OptionalId,
@@ -16,8 +25,20 @@ from app.fields import (
     VisitorId,
 )
 from app.limits import MAX_BATCH, MAX_EXPLAINED_HOTELS
+from ranker.events import MAX_HOTELS
 
 Arm = Literal["current", "candidate", "rule", "given"]
+
+
+def _no_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("write a whole number from 1")
+    return value
+
+
+FromOne = Annotated[int, Field(ge=1), BeforeValidator(_no_truth_value)]
+Pins = Annotated[dict[Id, FromOne], Field(max_length=MAX_HOTELS)]
+_EMPTY_IS_ABSENT = BeforeValidator(lambda value: None if value == "" else value)
 
 
 class Visit(BaseModel):
@@ -65,8 +86,17 @@ class Event(Visit):
 class RankRequest(Visit):
     """A list of hotels to put in order."""
 
-    impressions: Impressions = Field(description="Hotel ids, in the order now on screen.")
+    impressions: Impressions = Field(description="Hotel ids, in the site's own order.")
     prices: Prices = Field(description="One for each impression, in the training log's currency, or null.")
+    seen: Impressions | None = Field(
+        None, description="Hotels already shown, in that order. They stay first; the next page follows them."
+    )
+    pinned: Annotated[Pins | None, _EMPTY_IS_ABSENT] = Field(
+        None, description="The place of each of these hotels in the answer, from 1. `seen` comes first."
+    )
+    limit: Annotated[FromOne | None, _EMPTY_IS_ABSENT] = Field(
+        None, description="Return only so many hotels, those in `seen` included."
+    )
     explain: bool | None = Field(
         False,
         description=f"Add the reasons for each score. Slow, and for up to {MAX_EXPLAINED_HOTELS} hotels.",
@@ -82,8 +112,8 @@ class RankRequest(Visit):
     @field_validator("explain")
     @classmethod
     def _few_enough(cls, explain: bool | None, info: ValidationInfo) -> bool | None:
-        if explain and len(info.data.get("impressions", ())) > MAX_EXPLAINED_HOTELS:
-            raise ValueError(f"at most {MAX_EXPLAINED_HOTELS} hotels can be explained; send a shorter list")
+        if explain and len(info.data.get("impressions", ())[: info.data.get("limit")]) > MAX_EXPLAINED_HOTELS:
+            raise ValueError(f"at most {MAX_EXPLAINED_HOTELS} hotels can be explained; set `limit`")
         return explain
 
 
@@ -145,7 +175,8 @@ class Ranking(BaseModel):
     model: str = Field(description="The version of the bundle that ranked, or `rule` or `given`.")
     degraded: bool = Field(description="The session could not be read, so the list alone was used.")
     items: list[Item | ExplainedItem] = Field(
-        description="The impressions, best first, ties in the order given."
+        description="The impressions, best first, ties in the order given; then `seen`, `pinned` and `limit` "
+        "are applied."
     )
 
 

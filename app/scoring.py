@@ -20,6 +20,7 @@ from ranker.blend import Scores, best_first
 from ranker.errors import AhaError
 from ranker.features import FEATURES
 from ranker.lists import Lists, one_list
+from ranker.pages import arrange
 from ranker.registry import GIVEN, RULE
 from ranker.rules import RULE_FEATURE, last_touched
 
@@ -35,7 +36,7 @@ class Order(NamedTuple):
     arm: Arm  # what was asked for, but "current" for a candidate that is not there
     model: str  # a version, RULE or GIVEN
     timestamp: int  # the one that scoring used
-    served: list[int]  # indices into the impressions, best first
+    served: list[int]  # indices into the impressions, as they are returned
     items: list[Json]
 
 
@@ -84,6 +85,10 @@ class Scoring:
         else:
             blend = await self._score(last_touched, lists) if model == RULE else np.zeros(len(hotels))
         served, values = best_first(blend).tolist(), blend.tolist()
+        if request.seen or request.pinned:
+            served = arrange(hotels, served, request.seen or (), request.pinned or {})
+        if request.limit:
+            served = served[: request.limit]
         items = [{"item_id": hotels[i], "score": values[i]} for i in served]
         self._metrics.observe(STAGES, "score", perf_counter() - started)
         if request.explain:

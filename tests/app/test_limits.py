@@ -25,7 +25,15 @@ EVENT_FAULTS = [
     *({"action_type": bad} for bad in ("teleport", "", None, 1)),
     *({"step": bad} for bad in (-1, 2**31, 1.5, True, math.nan)),
 ]
-RANK_FAULTS = [{"explain": "why"}, {"model": "newest"}, {"prices": []}]
+RANK_FAULTS = [
+    {"explain": "why"},
+    {"model": "newest"},
+    {"prices": []},
+    *({"seen": bad} for bad in ([None], {}, 5, [1] * 1001)),
+    *({"limit": bad} for bad in (0, -1, 1.5, True, "few", [], math.nan, math.inf)),
+    *({"pinned": {"1": bad}} for bad in (0, -1, 1.5, True, None, "top")),
+    *({"pinned": bad} for bad in (["1"], 1, {"": 1}, {"x" * LONG: 1}, dict.fromkeys(range(1001), 1))),
+]
 
 
 def test_a_bad_field_is_named_and_nothing_is_stored(service, client):
