@@ -10,6 +10,7 @@ from ranker.events import CLICK, EVENT, Action
 from ranker.ids import hash_id
 from ranker.journal import HEADER, closed_path, new_name, to_hex
 from tests.made_up import ACTION_NAMES, milliseconds
+from training.journal.entries import record_of
 
 _numbers = itertools.count()
 
@@ -51,6 +52,11 @@ def ranking(session, second, given, served=None, events=(), clicks=(), **fields)
         "clicks": b64encode(np.array(list(clicks), CLICK).tobytes()).decode(),
         **fields,
     }
+
+
+def records(*events):
+    """What a ranking sees of these event lines."""
+    return sorted(record_of(line).item() for line in events)
 
 
 def erasure(**whom):

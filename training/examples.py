@@ -103,19 +103,25 @@ def weighed(examples: Examples, log: Log, weighting: Weighting) -> Examples:
     if not log.served:
         return examples
     lengths = log.clickouts["hotels_stop"] - log.clickouts["hotels_start"]
-    return replace(examples, weights=click_weights(log.served.ranks, lengths, weighting)[examples.clickouts])
+    served, ranks = log.served, np.zeros(len(lengths), np.int64)
+    ranked = served.clicked >= 0
+    starts = served.lists.contexts["hotels_start"][served.clicked[ranked]]
+    ranks[ranked] = served.places[starts + log.events["position"][log.clickouts["event"][ranked]]]
+    weights = click_weights(ranks, np.maximum(lengths, ranks), weighting)
+    return replace(examples, weights=weights[examples.clickouts])
 
 
 def _as_served(lists: Lists, served: Served) -> Lists:
-    ranked = served.ranks > 0
+    ranked = served.clicked >= 0
+    contexts = served.lists.contexts[served.clicked[ranked]]
     for name in ("timestamp", "timed"):
-        lists.contexts[name][ranked] = served.contexts[name][ranked]
+        lists.contexts[name][ranked] = contexts[name]
     for part in ("events", "clicks"):
         for name in (f"{part}_start", f"{part}_stop"):
-            lists.contexts[name][ranked] = served.contexts[name][ranked] + len(getattr(lists, part))
+            lists.contexts[name][ranked] = contexts[name] + len(getattr(lists, part))
     return lists._replace(
-        events=np.concatenate([lists.events, served.events]),
-        clicks=np.concatenate([lists.clicks, served.clicks]),
+        events=np.concatenate([lists.events, served.lists.events]),
+        clicks=np.concatenate([lists.clicks, served.lists.clicks]),
     )
 
 

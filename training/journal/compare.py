@@ -11,8 +11,17 @@ import numpy as np
 from ranker.arrays import Doubles, Ints
 from ranker.ids import NONE
 from training.evaluation.figures import FEWEST_USERS, Bootstrap, middle
-from training.journal.clicks import Clicks
-from training.journal.entries import Entry, files_in, scan, session_of, user_of
+from training.journal.clicks import Clicks, by_ranking
+from training.journal.entries import (
+    Entry,
+    answer_of,
+    files_in,
+    is_replayed,
+    scan,
+    scan_numbered,
+    session_of,
+    user_of,
+)
 from training.journal.erasures import find_erased
 from training.journal.weights import Weighting
 from training.logs.log import SIMULATED_PREFIX
@@ -89,24 +98,24 @@ class _Traffic:
         self._clicks = Clicks()
         self._clicked: list[tuple[Group, int, int, int, bool]] = []  # session, rank, length, is it the first?
 
-        torn = scan(files, event=self._add_event)
-        scan(files, rank=self._clicks.offer)
-        self._joined = self._clicks.joined()
+        torn = scan_numbered(files, "event", self._add_event)
+        scan_numbered(files, "rank", self._clicks.offer)
+        self._clicks.join()
+        self._joined = by_ranking(self._clicks)
         scan(files, rank=self._add_ranking)
-        clicks = (click for own in self._clicks.by_session.values() for click in own.values())
-        unjoined = sum(click.match is None and click.at >= since for click in clicks)
+        unjoined = sum(click.clicked_on is None and click.arrival.at >= since for click in self._clicks)
         self.left_out = {"unjoined_clickouts": unjoined, "torn_lines": torn}
 
     def _admit(self, entry: Entry) -> bool:
-        if self._erased.covers(entry):
+        if self._erased.covers(entry) or is_replayed(entry):
             return False
         if (user := user_of(entry)) != NONE:
             self._users.setdefault(session_of(entry), user)
         return True
 
-    def _add_event(self, event: Entry) -> None:
+    def _add_event(self, event: Entry, file: int) -> None:
         if self._admit(event):
-            self._clicks.add(event)
+            self._clicks.add(event, file)
 
     def _add_ranking(self, ranking: Entry) -> None:
         at, length = ranking["at"], len(ranking.get("impressions") or ())
@@ -117,8 +126,8 @@ class _Traffic:
             self.periods[group] = min(first, at), max(last, at)
             self.simulated |= ranking["session_id"].startswith(SIMULATED_PREFIX)
             for i, click in enumerate(self._joined.get(ranking["request_id"], ())):
-                assert click.match
-                self._clicked.append((group, session, click.match.rank, length, i == 0))
+                shown = answer_of(ranking) if click.shown is None else click.shown.tolist()
+                self._clicked.append((group, session, shown.index(click.hotel) + 1, len(shown), i == 0))
 
     def sums(self, groups: Sequence[Group], weighting: Weighting) -> tuple[Ints, Doubles]:
         """The users, a session without one being its own, and the sums by (group, sum, user)."""

@@ -1,5 +1,6 @@
 """A journal's lines, as the records that the service made of the same requests."""
 
+import re
 from base64 import b64decode
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ranker.arrays import Records
+from ranker.arrays import Ints, Records
 from ranker.errors import AhaError
 from ranker.events import ACTIONS, CLICK, EVENT, event_fields
-from ranker.ids import hash_id
+from ranker.ids import hash_hotel, hash_id
 from ranker.journal import Reader, from_hex, journal_files
 from ranker.lists import Lists, one_list
 
 Entry = dict[str, Any]
+
+_REPLAYED = re.compile(r"(sim-)?replay-[0-9a-f]{8}-")  # how `aha replay` begins its session ids
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -23,7 +26,7 @@ def files_in(folder: Path) -> list[Path]:
     return journal_files(folder)
 
 
-def scan(files: Sequence[Path], **handlers: Callable[[Entry], None]) -> int:
+def scan(files: Sequence[Path], **handlers: Callable[[Entry], object]) -> int:
     """Hand each line to the handler named for its kind. Returns how many lines were torn."""
     reader = Reader()
     for path in files:
@@ -39,12 +42,34 @@ def scan(files: Sequence[Path], **handlers: Callable[[Entry], None]) -> int:
     return reader.torn
 
 
+def scan_numbered(files: Sequence[Path], kind: str, handler: Callable[[Entry, int], object]) -> int:
+    """Like `scan`, for one kind of line. The handler also gets the number of the line's file."""
+
+    def scan_one(number: int) -> int:
+        return scan([files[number]], **{kind: lambda entry: handler(entry, number)})
+
+    return sum(map(scan_one, range(len(files))))
+
+
 def session_of(entry: Entry) -> int:
     return hash_id(entry["session_id"])
 
 
 def user_of(entry: Entry) -> int:
     return hash_id(entry.get("user_id"))
+
+
+def is_replayed(entry: Entry) -> bool:
+    return _REPLAYED.match(entry["session_id"]) is not None
+
+
+def hotels_of(entry: Entry) -> Ints:
+    return np.array(list(map(hash_hotel, entry.get("impressions") or ())), np.int64)
+
+
+def answer_of(ranking: Entry) -> list[int]:
+    """The hotels that it returned, in order."""
+    return [hash_hotel(ranking["impressions"][index]) for index in ranking.get("served") or ()]
 
 
 def events_of(ranking: Entry) -> Records:

@@ -1,4 +1,4 @@
-"""Journal files as a log, whose clickouts remember the rankings that they were made in."""
+"""Journal files as a log, whose clickouts remember the rankings that led to them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,105 +6,115 @@ from pathlib import Path
 
 import numpy as np
 
-from ranker.arrays import Ints, offsets
-from ranker.events import EVENT, UNLISTED
-from ranker.ids import NONE, hash_name, plain_id
-from ranker.journal import from_hex
-from ranker.lists import CONTEXT, Lists, one_list
-from training.journal.clicks import CLICKED_AGAIN, TORN, UNJOINED, Clicks
-from training.journal.entries import Entry, list_of, record_of, scan, session_of, user_of
+from ranker.arrays import Ints
+from ranker.events import EVENT
+from ranker.ids import NONE, hash_name
+from ranker.lists import CONTEXT, Lists
+from training.journal.clicks import CLICKED_AGAIN, REPLAYED, TORN, UNJOINED, Click, Clicks
+from training.journal.entries import (
+    Entry,
+    answer_of,
+    is_replayed,
+    list_of,
+    record_of,
+    scan,
+    scan_numbered,
+    session_of,
+    user_of,
+)
 from training.journal.erasures import Erased
-from training.logs.log import CLICKOUT, SIMULATED_PREFIX, Log, Served
+from training.journal.rankings import Ranking
+from training.logs.log import CLICKOUT, SIMULATED_PREFIX, Log
+from training.logs.served import Packed, ServedRankings, stack
 
 DEGRADED = "click on a degraded ranking"
 
-# A batch of one, as the bytes of its arrays, which take far less memory than they do.
-Packed = tuple[bytes, ...]
-
 
 def log_of(files: Sequence[Path], erased: Erased) -> Log:
-    """Its events are in order of arrival, with their repeats. Only the lists that were clicked are kept."""
+    """Its events are in order of arrival, with their repeats. Only the lists that led to a click are kept."""
     journal = _Journal(erased)
-    torn = scan(files, event=journal.add_event)
-    scan(files, rank=journal.clicks.offer)
-    journal.joined = journal.clicks.joined()
+    journal.dropped[TORN] = scan_numbered(files, "event", journal.add_event)
+    scan_numbered(files, "rank", journal.clicks.offer)
+    journal.join()
     scan(files, rank=journal.add_ranking)
-    return journal.log(Counter({TORN: torn}))
+    return journal.log()
 
 
 class _Journal:
     def __init__(self, erased: Erased) -> None:
-        self.erased, self.clicks = erased, Clicks()
-        self.joined = self.clicks.joined()
-        self.events, self.arrivals = bytearray(), bytearray()
-        self.names: dict[int, str] = {}
-        self.simulated = False
-        # By a clickout's session and identity: its place among the events, and its list.
-        self.places: dict[tuple[int, int], int] = {}
-        self.lists: dict[tuple[int, int], Packed] = {}
-        self.ranked: dict[tuple[int, int], tuple[int, int, int]] = {}  # rank served, position given, user
-        self.degraded: set[tuple[int, int]] = set()
+        self.clicks, self.dropped = Clicks(), Counter[str]()
+        self._erased, self._served = erased, ServedRankings()
+        self._events, self._arrivals = bytearray(), bytearray()
+        self._names: dict[int, str] = {}
+        self._simulated = False
+        self._rows: dict[Click, int] = {}  # its index among the events
+        self._own_lists: dict[Click, Packed] = {}
+        self._wanted: dict[tuple[int, str], Ranking] = {}  # by session and request id
+        self._users: dict[Ranking, int] = {}
 
-    def add_event(self, event: Entry) -> None:
-        session, identity = key = session_of(event), from_hex(event["identity"])
-        earlier = self.clicks.by_session.get(session, {}).get(identity)
-        self.clicks.add(event)
-        if self.clicks.by_session.get(session, {}).get(identity) is not earlier:
-            self.places[key] = len(self.events) // EVENT.itemsize
-            self.lists.pop(key, None)
-            if event.get("impressions"):
-                self.lists[key] = self._pack(event)
-        self.events += record_of(event).tobytes()
-        self.arrivals += np.array([event["at"], session, user_of(event)], np.int64).tobytes()
-        self.simulated |= event["session_id"].startswith(SIMULATED_PREFIX)
+    def add_event(self, event: Entry, file: int) -> None:
+        if is_replayed(event):
+            self.dropped[REPLAYED] += 1
+            return
+        # An erased visitor's events stay for now: they tell which sessions of a plain log must go too.
+        if not self._erased.covers(event) and (click := self.clicks.add(event, file)):
+            self._rows[click] = len(self._events) // EVENT.itemsize
+            if click.shown is not None:
+                self._own_lists[click] = Packed.of(self._list_of(event))
+        self._events += record_of(event).tobytes()
+        self._arrivals += np.array([event["at"], session_of(event), user_of(event)], np.int64).tobytes()
+        self._simulated |= event["session_id"].startswith(SIMULATED_PREFIX)
 
-    def add_ranking(self, ranking: Entry) -> None:
-        if clicks := self.joined.get(ranking["request_id"]):
-            packed = self._pack(ranking)
-            for click in clicks:
-                assert click.match
-                key = session_of(ranking), click.identity
-                self.lists[key] = packed
-                self.ranked[key] = (
-                    click.match.rank,
-                    list(map(plain_id, ranking["impressions"])).index(click.hotel),
-                    user_of(ranking),
-                )
-                if ranking.get("degraded"):
-                    self.degraded.add(key)
+    def join(self) -> None:
+        self.clicks.join()
+        for click in self.clicks:
+            if not _why_dropped(click):
+                for ranking in filter(None, (click.clicked_on, click.found_in)):
+                    self._wanted[click.session, ranking.request_id] = ranking
 
-    def _pack(self, entry: Entry) -> Packed:
-        self.names.update({hash_name(name): name for name in map(entry.get, ("device", "platform")) if name})
+    def add_ranking(self, line: Entry) -> None:
+        if ranking := self._wanted.get((session_of(line), line["request_id"])):
+            self._served.add(ranking, self._list_of(line), answer_of(line))
+            self._users[ranking] = user_of(line)
+
+    def _list_of(self, entry: Entry) -> Lists:
+        self._names.update({hash_name(name): name for name in map(entry.get, ("device", "platform")) if name})
         lists = list_of(entry)
-        return tuple(array.tobytes() for array in lists._replace(clicks=self.erased.others(lists.clicks)))
+        return lists._replace(clicks=self._erased.others(lists.clicks))
 
-    def log(self, dropped: Counter[str]) -> Log:
-        events = np.frombuffer(self.events, EVENT)
-        arrived, sessions, users = np.frombuffer(self.arrivals, np.int64).reshape(-1, 3).T
-        usable, ranks = [], []
-        for key, place in self.places.items():
-            if key in self.degraded:
-                # It looks like a new session, but its visitor had a history, and clicked because of it.
-                dropped[DEGRADED] += 1
-            elif key in self.ranked:
-                rank, events["position"][place], user = self.ranked[key]
-                users[place] = user if users[place] == NONE else users[place]
-                usable.append(key)
-                ranks.append(rank)
-            elif self.clicks.by_session[key[0]][key[1]].match:
-                dropped[CLICKED_AGAIN] += 1
-            elif events["position"][place] != UNLISTED:
-                usable.append(key)
-                ranks.append(0)
+    def _usable_clicks(self) -> list[Click]:
+        usable = []
+        for click in self.clicks:
+            reason = _why_dropped(click)
+            # A ranking's file may have expired, or lost an erased visitor, since it was first read.
+            if click.found_in not in self._served.lists:
+                click.found_in = None
+            if click.clicked_on not in self._served.lists:
+                click.clicked_on = None
+            if reason := reason or _why_dropped(click):
+                self.dropped[reason] += 1
             else:
-                dropped[UNJOINED] += 1
-        lists = _stack([self.lists.pop(key) for key in usable])
-        order = np.argsort(arrived, kind="stable")
-        clickouts = np.zeros(len(usable), CLICKOUT)
+                usable.append(click)
+        return usable
+
+    def log(self) -> Log:
+        events = np.frombuffer(self._events, EVENT)
+        arrived, sessions, users = np.frombuffer(self._arrivals, np.int64).reshape(-1, 3).T
+        clicks, packed = self._usable_clicks(), []
+        for click in clicks:
+            if ranking := click.clicked_on:
+                row = self._rows[click]
+                packed.append(self._served.lists[ranking])
+                events["position"][row] = packed[-1].hotels.index(click.hotel)
+                users[row] = self._users[ranking] if users[row] == NONE else users[row]
+            else:
+                packed.append(self._own_lists[click])
+        lists, order = stack(packed), np.argsort(arrived, kind="stable")
+        clickouts = np.zeros(len(clicks), CLICKOUT)
         for name in set(CONTEXT.names or ()) & set(CLICKOUT.names or ()):
             clickouts[name] = lists.contexts[name]
-        places: Ints = np.array([self.places[key] for key in usable], np.int64)
-        clickouts["event"] = np.argsort(order)[places]
+        rows: Ints = np.array([self._rows[click] for click in clicks], np.int64)
+        clickouts["event"] = np.argsort(order)[rows]
         return Log(
             events=events[order],
             sessions=sessions[order],
@@ -113,21 +123,17 @@ class _Journal:
             impressions=lists.impressions,
             prices=lists.prices,
             filters=lists.filters,
-            dropped=dropped,
-            simulated=self.simulated,
-            names=self.names,
-            served=Served(np.array(ranks, np.int64), lists.contexts, lists.events, lists.clicks),
+            dropped=self.dropped,
+            simulated=self._simulated,
+            names=self._names,
+            served=self._served.served(clicks),
         )
 
 
-def _stack(packed: Sequence[Packed]) -> Lists:
-    """Batches of one as one batch."""
-    arrays = [
-        np.frombuffer(bytearray().join(own[i] for own in packed), blank.dtype)
-        for i, blank in enumerate(one_list([], []))
-    ]
-    lists = Lists(*arrays)
-    for part in ("hotels", "filters", "events", "clicks"):
-        edges = offsets(lists.contexts[f"{part}_stop"])
-        lists.contexts[f"{part}_start"], lists.contexts[f"{part}_stop"] = edges[:-1], edges[1:]
-    return lists
+def _why_dropped(click: Click) -> str | None:
+    if click.clicked_on is None:
+        return UNJOINED if click.shown is None else None
+    if click.again:
+        return CLICKED_AGAIN
+    # Its ranking looks like a new session's, but the visitor had a history, and clicked because of it.
+    return DEGRADED if click.clicked_on.degraded else None

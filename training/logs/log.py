@@ -9,6 +9,7 @@ import numpy as np
 
 from ranker.arrays import Array, Floats, Ints, Records
 from ranker.ids import hash_name
+from ranker.lists import Lists
 
 SIMULATED_PREFIX = "sim-"  # the simulator's session ids start with it, so the label survives any copying
 
@@ -26,22 +27,33 @@ CLICKOUT = np.dtype(
     ]
 )
 
+NO_RANKING = -1
+
 
 class Served(NamedTuple):
-    """The ranking in which each of `Log.clickouts` was made, as a journal has it."""
+    """The rankings that led to `Log.clickouts`, as a journal has them.
 
-    ranks: Ints  # at which the clicked hotel was served, from 1, or 0 if no ranking is known
-    contexts: Records  # CONTEXT
-    events: Records  # EVENT: what the rankings saw of their sessions
-    clicks: Records  # CLICK: and of their users
+    A hotel was found in the latest ranking that showed it and had seen no look at it since its previous
+    clickout. That is the one clicked, or an earlier one. A ranking is here once for each order in which it
+    was shown, and rankings share their events, so the parts of `lists.events` and `lists.clicks` overlap.
+    """
+
+    lists: Lists  # each as it was scored
+    places: Array  # int16, per `lists.impressions`: where the hotel was shown, from 1, or 0 if it was not
+    clicked: Ints  # per clickout: the index in `lists.contexts` of the ranking clicked, or NO_RANKING
+    found: Ints  # and of the ranking in which its hotel was found, or NO_RANKING
 
     def take(self, which: Ints) -> "Served":
-        return self._replace(ranks=self.ranks[which], contexts=self.contexts[which])
+        """For some of the clickouts. Rankings that led to none of them are left out."""
+        both = np.stack([self.clicked[which], self.found[which]])
+        kept = np.unique(both[both != NO_RANKING])
+        clicked, found = np.where(both == NO_RANKING, NO_RANKING, np.searchsorted(kept, both))
+        return Served(self.lists.take(kept), self.places, clicked, found)
 
     def padded(self, count: int) -> "Served":
         """For `count` more clickouts, of which no ranking is known."""
-        ranks, contexts = (np.append(own, np.zeros(count, own.dtype)) for own in (self.ranks, self.contexts))
-        return self._replace(ranks=ranks, contexts=contexts)
+        unknown = np.full(count, NO_RANKING)
+        return self._replace(clicked=np.append(self.clicked, unknown), found=np.append(self.found, unknown))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from ranker.errors import AhaError
 from ranker.events import CLICK, EVENT, Action
 from ranker.ids import hash_hotel, hash_id
 from tests import made_up
-from tests.journals import clickout, event, ranking, visits, write
+from tests.journals import clickout, event, ranking, records, visits, write
 from tests.made_up import milliseconds, row, write_csv
 from training.examples import examples_of, weighed
 from training.journal.clicks import CLICKED_AGAIN, TORN, UNJOINED
@@ -69,8 +69,9 @@ def test_a_list_that_saw_the_click_is_never_its_list_whatever_the_clocks_say(tmp
 
 
 def test_a_retried_clickout_counts_once_as_it_first_arrived(tmp_path):
-    write(tmp_path, ranking("s", 3, "ca"), clickout("s", 4, "a", event_id="e"))
-    write(tmp_path, ranking("s", 1, "ab"), clickout("s", 2, "a", event_id="e"))
+    first = clickout("s", 2, "a", event_id="e")
+    write(tmp_path, ranking("s", 3, "ca", events=records(first)), clickout("s", 4, "a", event_id="e"))
+    write(tmp_path, ranking("s", 1, "ab"), first)
     assert clicks(tmp_path) == ["Ab"]
     log = read_log([tmp_path])
     assert (log.events["timestamp"].tolist(), log.dropped) == ([milliseconds(2)], {"repeated event": 1})
