@@ -9,7 +9,8 @@ import numpy as np
 from ranker.ids import NONE
 from ranker.tables import Tables
 from training.logs import read_hotels, read_journal, read_log
-from training.logs.layouts import LOG
+from training.logs.files import print_passed_over
+from training.logs.layouts import HOTELS, LOG
 from training.logs.log import Hotels, Log
 from training.progress import console, print_counts, stage
 from training.vocabulary import NO_HOTELS
@@ -20,6 +21,7 @@ FAR_PRICES = 3  # times higher or lower; seasons and cities move the typical pri
 def load_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
     with stage("Reading the log"):
         log = read_log(paths, keep_text=keep_text)
+    print_passed_over(paths, LOG)
     return _described(log)
 
 
@@ -46,7 +48,9 @@ def load_hotels(path: Path | None) -> Hotels:
     if path is None:
         return NO_HOTELS
     with stage("Reading the hotels"):
-        return read_hotels(path)
+        hotels = read_hotels(path)
+    print_passed_over([path], HOTELS)
+    return hotels
 
 
 def print_hotels_found(log: Log, hotels: Hotels, path: Path | None) -> None:

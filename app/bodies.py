@@ -1,11 +1,21 @@
-"""Reading a request's body, within limits of size, time and memory."""
+"""Reading a request's body, within limits of size, time and memory, and unpacking it."""
 
 import asyncio
+import codecs
+import contextlib
+import re
+import zlib
 
 from starlette.types import Message, Receive
 
 from app.errors import OverloadedError, RefusalError
 from app.limits import BODY_SECONDS, MAX_BODY_BYTES, MAX_UPLOAD_BYTES
+
+_GZIP = b"\x1f\x8b"
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_UNREAD_CODINGS = (b"br", b"zstd", b"compress")
+# No JSON holds this, since a string cannot hold a line break.
+_END_OF_LINE = re.compile(rb"\}(?=[ \t\r]*+\n\s*+\{)")
 
 
 class BodyReader:
@@ -16,10 +26,10 @@ class BodyReader:
         _check_size(int(headers.get(b"content-length", 0)))
         message = await receive()
         if not message.get("more_body"):  # nearly always, and it needs no timer
-            return _chunk(message)
+            return _unpacked(_chunk(message), headers)
         try:
             async with asyncio.timeout(BODY_SECONDS):
-                return await self._read_rest(message, receive)
+                return _unpacked(await self._read_rest(message, receive), headers)
         except TimeoutError:
             detail = f"The body did not arrive within {BODY_SECONDS} seconds."
             raise RefusalError(408, detail, [(b"connection", b"close")]) from None
@@ -47,6 +57,30 @@ def _chunk(message: Message) -> bytes:
     chunk: bytes = message["body"]
     _check_size(len(chunk))
     return chunk
+
+
+def _unpacked(body: bytes, headers: dict[bytes, bytes]) -> bytes:
+    if b"content-encoding" not in headers and not body.startswith(_GZIP):
+        return body
+    coding = headers.get(b"content-encoding", b"").lower()
+    if coding in _UNREAD_CODINGS:
+        detail = f"The body is encoded as {coding.decode()}. Send it plain or gzipped."
+        raise RefusalError(415, detail, [(b"accept-encoding", b"gzip, deflate")])
+    if coding != b"deflate" and not body.startswith(_GZIP):  # a proxy may have unpacked it
+        return body
+    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+    with contextlib.suppress(zlib.error):
+        body = stream.decompress(body, MAX_BODY_BYTES + 1)
+    _check_size(len(body))
+    if not stream.eof or stream.unused_data:
+        raise RefusalError(400, "The body is not one whole gzip or deflate stream. Pack it again.")
+    return body
+
+
+def lines_as_array(body: bytes) -> bytes:
+    """JSON Lines as an array of the same objects, each on its own line still. Other JSON stays as it is."""
+    joined, count = _END_OF_LINE.subn(b"},", body.removeprefix(codecs.BOM_UTF8))
+    return b"[%b]" % joined if count and not joined.lstrip().startswith(b"[") else joined
 
 
 def _check_size(size: int) -> None:

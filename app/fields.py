@@ -1,20 +1,22 @@
-"""The types of a request's fields: as tolerant as is unambiguous, so that a log row is an event.
+"""The types of a request's fields. Text is read by `ranker.row`, as in a file, so that a log row is an event.
 
-The usual form of each is checked by pydantic's compiled core alone, and a fault is one error with
+Arrays of ids and of numbers are checked by pydantic's compiled core alone, and a fault is one error with
 one message, not one for each form that the field might have had.
 """
 
-import time
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, PlainValidator, WithJsonSchema
 from pydantic_core import CoreSchema, PydanticCustomError
 from pydantic_core import core_schema as core
 
-from app.limits import MAX_FILTERS, MAX_HOURS_AHEAD, MAX_ID_LENGTH, MAX_STEP, MAX_TEXT_LENGTH
+from app.limits import MAX_FILTERS, MAX_HOURS_AHEAD, MAX_ID_LENGTH, MAX_TEXT_LENGTH
 from ranker.events import ACTIONS, MAX_HOTELS, MAX_PRICE, Action
 from ranker.ids import plain_id
-from ranker.timestamps import to_milliseconds
+from ranker.list_text import split_list
+from ranker.row import MAX_STEP, read_action, read_id, read_price, read_step, read_text
+from ranker.timestamps import FORMS, now_ms, to_milliseconds
 
 
 def _one_of(*forms: CoreSchema, otherwise: str) -> GetPydanticSchema:
@@ -31,11 +33,10 @@ def _then(*steps: CoreSchema) -> CoreSchema:
     return core.chain_schema(list(steps))
 
 
-def _string(shortest: int, longest: int) -> CoreSchema:
-    return core.str_schema(strict=True, min_length=shortest, max_length=longest)
+def _string(longest: int, *, blank: bool = True) -> CoreSchema:
+    return core.str_schema(strict=True, max_length=longest, pattern=None if blank else r"[^\s\x1c-\x1f]")
 
 
-_ABSENT = core.no_info_after_validator_function(lambda _: None, core.literal_schema([None, ""]))
 # A data frame writes 7 as 7.0. From 2**53 on, it has lost digits and the id is someone else's.
 _WHOLE_FLOAT = _then(core.float_schema(strict=True, gt=-(2**53), lt=2**53), core.int_schema())
 _DIGITS = core.str_schema(coerce_numbers_to_str=True, max_length=MAX_ID_LENGTH)
@@ -47,25 +48,26 @@ def _text(longest: int, *, required: bool = False) -> tuple[GetPydanticSchema, W
     otherwise = f"Should be an integer, or a string of {shortest} to {longest} characters"
     kinds = ["string", "integer"] if required else ["string", "integer", "null"]
     return (
-        _one_of(_string(shortest, longest), *absent, *_INTEGER_AS_TEXT, otherwise=otherwise),
+        _one_of(_string(longest, blank=not required), *absent, *_INTEGER_AS_TEXT, otherwise=otherwise),
         WithJsonSchema({"type": kinds, "minLength": shortest, "maxLength": longest}),
     )
 
 
-def _number(kind: Literal["integer", "number"], largest: int) -> tuple[GetPydanticSchema, WithJsonSchema]:
+def _number(
+    kind: Literal["integer", "number"], largest: int, read: Callable[[str], float | None], advice: str = ""
+) -> tuple[GetPydanticSchema, WithJsonSchema]:
     bounded = core.int_schema(ge=0, le=largest) if kind == "integer" else core.float_schema(ge=0, le=largest)
-    # Lax numbers would read true as 1, so a value must first prove to be a number or a string.
-    forms = (_then(form, bounded) for form in (core.float_schema(strict=True), _string(1, MAX_ID_LENGTH)))
+    number = _then(core.float_schema(strict=True), bounded)  # a lax number would read true as 1
+    text = core.no_info_after_validator_function(read, _string(MAX_ID_LENGTH))
+    otherwise = f"Should be null, or a finite {kind} from 0 to {largest:,}{advice}"
     return (
-        _one_of(*forms, _ABSENT, otherwise=f"Should be null, or a finite {kind} from 0 to {largest:,}"),
+        _one_of(number, core.none_schema(), text, otherwise=otherwise),
         WithJsonSchema({"type": [kind, "string", "null"], "minimum": 0, "maximum": largest}),
     )
 
 
 def _split(value: Any) -> Any:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split("|", MAX_HOTELS)] if value else []
-    return [] if value is None else value
+    return split_list(value, MAX_HOTELS) if value is None or isinstance(value, str) else value
 
 
 def _list(item: Any, longest: int) -> tuple[Any, ...]:
@@ -77,35 +79,48 @@ def _list(item: Any, longest: int) -> tuple[Any, ...]:
 
 
 def _read_action(value: Any) -> Action:
-    action = ACTIONS.get(value.strip().casefold()) if isinstance(value, str) else None
+    action = read_action(value) if isinstance(value, str) else None
     if action is None:
         raise PydanticCustomError("enum", "Should be one of: {names}", {"names": ", ".join(ACTIONS)})
     return action
 
 
 def _read_timestamp(value: Any) -> int | None:
-    if value is None or value == "":
+    if value is None or (isinstance(value, str) and read_text(value) is None):
         return None
     if type(value) not in (int, float, str):
-        raise ValueError("write it as Unix seconds, Unix milliseconds or ISO 8601")
+        raise ValueError(f"write it as {FORMS}")
     milliseconds = to_milliseconds(value)
-    if milliseconds > (time.time() + MAX_HOURS_AHEAD * 3600) * 1000:
+    if milliseconds > now_ms() + MAX_HOURS_AHEAD * 3_600_000:
         raise ValueError(f"it lies more than {MAX_HOURS_AHEAD} hours ahead; check its unit and your clock")
     return milliseconds
 
 
-def _present(text: str) -> str:
-    if plain_id(text) is None:
-        raise ValueError("this is how an absent value is written; send the visitor's own id")
-    return text
+def _present(read: Callable[[str], str | None]) -> AfterValidator:
+    def check(text: str) -> str:
+        if read(text) is None:
+            raise ValueError("this is how an absent value is written; send the visitor's own id")
+        return text
+
+    return AfterValidator(check)
+
+
+def _as_id(column: str) -> AfterValidator:
+    return AfterValidator(lambda text: read_id(text, column))
 
 
 Id = Annotated[str, *_text(MAX_ID_LENGTH, required=True)]
-VisitorId = Annotated[Id, AfterValidator(_present)]  # or else strangers would share "null"
+VisitorId = Annotated[Id, _present(plain_id)]  # to be erased: whatever any release may have stored
+SessionId = Annotated[Id, _present(lambda text: read_id(text, "session_id"))]
 OptionalId = Annotated[str | None, *_text(MAX_ID_LENGTH)]
-Text = Annotated[str | None, *_text(MAX_TEXT_LENGTH)]
-Step = Annotated[int | None, *_number("integer", MAX_STEP)]
-Price = Annotated[float | None, *_number("number", MAX_PRICE)]
+UserId = Annotated[OptionalId, _as_id("user_id")]
+EventId = Annotated[OptionalId, _as_id("event_id")]
+_AnyText = Annotated[str | None, *_text(MAX_TEXT_LENGTH)]
+Text = Annotated[_AnyText, AfterValidator(lambda text: read_text(text))]
+Platform = Annotated[_AnyText, AfterValidator(lambda text: read_text(text, "platform"))]
+Reference = Annotated[_AnyText, _as_id("reference")]
+Step = Annotated[int | None, *_number("integer", MAX_STEP, read_step)]
+Price = Annotated[float | None, *_number("number", MAX_PRICE, read_price, " (1250, not 1,250)")]
 Milliseconds = Annotated[
     int | None, PlainValidator(_read_timestamp, json_schema_input_type=float | str | None)
 ]

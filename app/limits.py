@@ -8,8 +8,7 @@ MAX_EXPLAINED_HOTELS = 100  # in a list that asks for explanations
 MAX_FILTERS = 200
 MAX_ID_LENGTH = 256
 MAX_TEXT_LENGTH = 512
-MAX_STEP = 2**31 - 1
-MAX_HOURS_AHEAD = 24  # a later event would stay its session's latest, whatever came after
+MAX_HOURS_AHEAD = 24  # a later timestamp is no clock's error, but another unit
 
 # For each worker, so that memory stays flat under overload.
 MAX_UPLOAD_BYTES = 32 * MAX_BODY_BYTES  # of bodies that are still arriving

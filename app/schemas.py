@@ -12,20 +12,26 @@ from pydantic import (
     field_validator,
 )
 
+from app.bodies import lines_as_array
 from app.fields import (
     ActionName,
+    EventId,
     Filters,
     Id,
     Impressions,
     Milliseconds,
     OptionalId,
+    Platform,
     Prices,
+    Reference,
+    SessionId,
     Step,
     Text,
-    VisitorId,
+    UserId,
 )
 from app.limits import MAX_BATCH, MAX_EXPLAINED_HOTELS
 from ranker.events import MAX_HOTELS
+from ranker.timestamps import no_later_than_now
 
 Arm = Literal["current", "candidate", "rule", "given"]
 
@@ -44,10 +50,10 @@ _EMPTY_IS_ABSENT = BeforeValidator(lambda value: None if value == "" else value)
 class Visit(BaseModel):
     """Who is looking, when, and at what."""
 
-    session_id: VisitorId
-    user_id: OptionalId = Field(None, description="Links the sessions of one visitor.")
+    session_id: SessionId
+    user_id: UserId = Field(None, description="Links the sessions of one visitor.")
     timestamp: Milliseconds = Field(None, description="Unix seconds, milliseconds or ISO 8601. Default: now.")
-    platform: Text = Field(None, description="The site's country, such as DE.")
+    platform: Platform = Field(None, description="The site's country, such as DE.")
     city: Text = None
     device: Text = Field(None, description="mobile, desktop or tablet.")
     current_filters: Filters = Field(default_factory=list)
@@ -66,10 +72,8 @@ class Event(Visit):
     """One thing that a visitor did."""
 
     action_type: ActionName
-    reference: Text = Field(None, description="The hotel's id, or the sort order, filter or place.")
-    event_id: OptionalId = Field(
-        None, description="Makes a retry harmless: an id counts once in its session."
-    )
+    reference: Reference = Field(None, description="The hotel's id, or the sort order, filter or place.")
+    event_id: EventId = Field(None, description="Makes a retry harmless: an id counts once in its session.")
     step: Step = Field(None, description="Orders events that have the same timestamp.")
     impressions: Impressions = Field(
         default_factory=list, description="The list in which a clickout was made."
@@ -108,6 +112,7 @@ class RankRequest(Visit):
     )
 
     _match = field_validator("prices")(_one_price_each)
+    _not_ahead = field_validator("timestamp")(no_later_than_now)  # as the session's events are not
 
     @field_validator("explain")
     @classmethod
@@ -126,6 +131,7 @@ parse_rank_request = TypeAdapter(RankRequest).validator.validate_json
 
 def parse_events(body: bytes) -> list[Event]:
     """One event or an array. Choosing before validating keeps an error from being reported for both."""
+    body = lines_as_array(body)
     events: list[Event] = _validate_batch(body) if body.lstrip()[:1] == b"[" else [_validate_event(body)]
     return events
 

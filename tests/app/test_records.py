@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from app.records import to_writes
-from app.schemas import parse_events
+from app.schemas import parse_events, parse_rank_request
 from ranker.events import EVENT, NO_STEP, UNLISTED, Action
 from ranker.ids import NONE, hash_hotel, hash_id
 
@@ -83,3 +83,25 @@ def test_a_session_keeps_its_order_of_arrival_when_its_user_changes():
     a, b, u = map(hash_id, "abu")
     found = [(w.session, w.user, np.frombuffer(w.events, EVENT)["step"].tolist()) for w in writes(batch)]
     assert found == [(a, u, [0, 2]), (b, u, [1]), (a, NONE, [3]), (a, u, [4])]
+
+
+def test_events_stamped_ahead_happened_now_in_their_own_order_and_keep_their_identity():
+    ahead = int(time.time()) + 7200
+    batch = [WHOLE | {"timestamp": ahead + second, "reference": second} for second in (3, 1, 2)]
+    first, again = (np.frombuffer(writes(batch)[0].events, EVENT) for _ in range(2))
+    assert first["timestamp"].max() <= time.time() * 1000
+    assert first["reference"].tolist() == list(map(hash_hotel, "123"))
+    assert first["identity"].tolist() == again["identity"].tolist()
+
+
+def test_a_list_stamped_ahead_is_ranked_now():
+    request = parse_rank_request(json.dumps(WHOLE | {"timestamp": time.time() + 7200}))
+    assert request.timestamp <= time.time() * 1000
+
+
+def test_an_event_stamped_ahead_does_not_stay_last_touched(client):
+    look = {"session_id": "ahead", "action_type": "interaction item image"}
+    client.post("/events", json=look | {"reference": "a", "timestamp": time.time() + 7200})
+    client.post("/events", json=look | {"reference": "b"})
+    request = {"session_id": "ahead", "impressions": "a|b", "prices": "1|2", "model": "rule"}
+    assert client.post("/rank", json=request).json()["items"][0]["item_id"] == "b"

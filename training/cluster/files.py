@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ranker.errors import AhaError
-from training.logs.files import has_layout, list_folder, sort_sources
+from training.logs.files import has_layout, list_files, print_passed_over, sort_sources
 from training.logs.layouts import HOTELS, LOG
 
 
@@ -15,13 +15,13 @@ def log_files(paths: Sequence[Path]) -> list[Path]:
         raise AhaError(
             f"{journals[0]} holds a journal, which --ray does not read. Train on it without --ray."
         )
-    files: dict[Path, Path] = {}
-    for given in plain:
-        for path in list_folder(given) if given.is_dir() else [given]:
-            if not path.is_file():
-                raise AhaError(f"{path} is not a file. Check the path of the log.")
-            if path == given or not has_layout(path, HOTELS) or has_layout(path, LOG):
-                files.setdefault(path.resolve(), path.absolute())  # a link's own name tells its format
+    files = []
+    for path in list_files(plain, LOG):
+        if not path.is_file():
+            raise AhaError(f"{path} is not a file. Check the path of the log.")
+        if path in plain or not has_layout(path, HOTELS) or has_layout(path, LOG):
+            files.append(path.absolute())  # not resolved: a link's own path tells its partition
     if not files:
         raise AhaError(f"There is no log in {', '.join(map(str, paths))}. Check the path.")
-    return list(files.values())
+    print_passed_over(plain, LOG)
+    return files

@@ -24,6 +24,9 @@ from ranker.lists import Lists
 from training.cluster.pieces import Parcel, Picker, by_receiver, receive, send
 from training.examples import Examples, examples_of
 from training.logs.assembly import Arrays, Reading, assemble, empty_log, join, order_of
+from training.logs.rows import Tally
+from training.logs.strangers import Sharing
+from training.logs.streams import is_plain_text
 from training.machines import total
 from training.split import Census
 
@@ -46,6 +49,9 @@ class Account:
     simulated: bool = False
     names: dict[int, str] = field(default_factory=dict)
     parcels: list[Parcel] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    clock_ids: bool = False
+    sharing: Sharing = field(default_factory=Sharing)
 
     def __add__(self, other: "Account") -> "Account":
         return Account(
@@ -55,26 +61,29 @@ class Account:
             self.simulated or other.simulated,
             self.names | other.names,
             self.parcels + other.parcels,
+            self.tally + other.tally,
+            self.clock_ids or other.clock_ids,
+            self.sharing + other.sharing,
         )
 
 
 def partition(files: Sequence[Path], workers: int, folder: Path, spread: Spread) -> dict[str, Any]:
     """Write each partition's labelled clicks into a numbered folder, and say what the log holds."""
-    text = sum(
-        file.stat().st_size * (COMPRESSION if file.suffix.lower() in (".gz", ".parquet", ".pq") else 1)
-        for file in files
-    )
+    text = sum(file.stat().st_size * (1 if is_plain_text(file) else COMPRESSION) for file in files)
     buckets = _for_workers(text / BUCKET_BYTES, workers)
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
         post, numbers = Path(name), range(len(files))
         read = total(
             spread("Reading the log", lambda i: _read(files[i], buckets, post / f"file-{i}"), numbers)
         )
+        read.tally.require_stray()
         if not read.events:
-            raise empty_log(files, read.dropped)
+            raise empty_log(files, read.tally.dropped)
         count = _for_workers(read.events / PARTITION_EVENTS, workers)
         surveys = spread("Finding users", lambda i: _survey(read.parcels, i, count), range(buckets))
         accounts, away = zip(*surveys, strict=True)
+        kept = total(accounts)
+        kept.sharing.require_own_sessions(clock_ids=read.clock_ids)
         strays = np.unique(np.concatenate(away), axis=0)
 
         def deal(bucket: int) -> Parcel:
@@ -83,12 +92,11 @@ def partition(files: Sequence[Path], workers: int, folder: Path, spread: Spread)
         dealt = list(spread("Dealing sessions", deal, range(buckets)))
         found = list(spread("Partitioning", lambda i: _settle(dealt, i, folder / str(i)), range(count)))
     total(found).require_enough()
-    kept = total(accounts)
     return {
         "partitions": [str(index) for index in range(count) if found[index].clicks],
         "events": kept.events,
         "clickouts": kept.clickouts,
-        "dropped": read.dropped + kept.dropped,
+        "dropped": read.tally.dropped + kept.dropped,
         "simulated": read.simulated,
         "names": list(read.names.items()),
     }
@@ -111,7 +119,14 @@ def _read(file: Path, buckets: int, prefix: Path) -> Account:
         pieces = map(Picker(arrays).pick, by_receiver(arrays["sessions"] % buckets, buckets))
         parcels.append(send(Path(f"{prefix}-{len(parcels)}"), pieces))
         events += len(arrays["events"])
-    return Account(events, 0, reading.dropped, reading.simulated, reading.names, parcels)
+    return Account(
+        events,
+        simulated=reading.simulated,
+        names=reading.names,
+        parcels=parcels,
+        tally=reading.tally,
+        clock_ids=reading.clock_ids,
+    )
 
 
 def _sessions(parcels: Sequence[Parcel], bucket: int) -> Arrays:
@@ -135,7 +150,7 @@ def _survey(parcels: Sequence[Parcel], bucket: int, count: int) -> tuple[Account
     at = np.flatnonzero((log.events["action"] == Action.CLICKOUT) & (log.users != NONE))
     users, homes = log.users[at], _homes(log.sessions, log.users, count)[at]
     strays = np.unique(np.c_[users, homes][homes != users % count], axis=0)
-    return Account(len(log.events), len(log.clickouts), log.dropped), strays
+    return Account(len(log.events), len(log.clickouts), log.dropped, sharing=Sharing.of(log)), strays
 
 
 def _deal(arrays: Arrays, strays: Array, count: int) -> Iterator[Arrays]:

@@ -17,7 +17,8 @@ from training.logs.chunks import NOT_LISTED, clean
 from training.logs.files import read_rows
 from training.logs.layouts import HOTELS, LOG
 from training.logs.log import CLICKOUT, Log
-from training.logs.rows import Arrow
+from training.logs.rows import Arrow, Tally
+from training.logs.strangers import Sharing
 
 UNTIMED = "no timestamp in a session that has them"
 REPEATED = "repeated event"
@@ -30,20 +31,22 @@ Arrays = dict[str, Array]  # cleaned rows in order of arrival, as in `Chunk.arra
 class Reading:
     """What reading has found besides the rows."""
 
-    dropped: Counter[str] = field(default_factory=Counter)
+    tally: Tally = field(default_factory=Tally)
     simulated: bool = False
+    clock_ids: bool = False
     names: dict[int, str] = field(default_factory=dict)
     headers: dict[Path, list[str]] = field(default_factory=dict)
     texts: list[Arrow] = field(default_factory=list)
 
     def chunks(self, paths: Sequence[Path], keep_text: bool = False) -> Iterator[Arrays]:
         hash_once = functools.cache(hash_hotel.__wrapped__)  # its own cache is sized for serving
-        for rows in read_rows(paths, LOG, self.dropped, beside=HOTELS):
+        for rows in read_rows(paths, LOG, self.tally, beside=HOTELS):
             chunk = clean(rows, hash_once, keep_text)
             self.texts.append(chunk.text)
             self.names.update(chunk.names)
             self.headers[rows.source.path] = rows.source.header
             self.simulated |= chunk.simulated
+            self.clock_ids |= chunk.clock_ids
             yield chunk.arrays
         hash_once.cache_clear()
         pa.default_memory_pool().release_unused()
@@ -54,8 +57,9 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
     reading = Reading()
     arrays = join(reading.chunks(paths, keep_text))
     if not len(arrays.get("events", ())):
-        raise empty_log(paths, reading.dropped)
+        raise empty_log(paths, reading.tally.dropped)
     log, order = assemble(arrays, reading)
+    Sharing.of(log).require_own_sessions(clock_ids=reading.clock_ids)
     return replace(log, text=pa.concat_tables(reading.texts).take(order)) if keep_text else log
 
 
@@ -77,12 +81,13 @@ def join(parts: Iterable[Arrays]) -> Arrays:
 
 def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
     """The log of whole sessions, and the rows that its events were. It empties `arrays`, to free them."""
-    order = order_of(arrays, reading.dropped)
+    dropped = reading.tally.dropped
+    order = order_of(arrays, dropped)
     arrived = np.flatnonzero(arrays["events"]["action"] == Action.CLICKOUT)
     events, sessions = arrays.pop("events").take(order), arrays.pop("sessions")[order]
     at = np.flatnonzero(events["action"] == Action.CLICKOUT)
     clickouts, hotels, filters = _clickouts(
-        events, at, arrays.pop("shown"), arrived.searchsorted(order[at]), reading.dropped
+        events, at, arrays.pop("shown"), arrived.searchsorted(order[at]), dropped
     )
     log = Log(
         events=events,
@@ -92,7 +97,7 @@ def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
         impressions=arrays.pop("impressions")[hotels],
         prices=arrays.pop("prices")[hotels],
         filters=arrays.pop("filters")[filters],
-        dropped=+reading.dropped,
+        dropped=+dropped,
         simulated=reading.simulated,
         names=reading.names,
         headers=reading.headers,

@@ -1,8 +1,8 @@
-"""Text as ids, names, lists and numbers. Each distinct value of a block is read once."""
+"""Text as ids, names, lists and numbers. Each distinct value of a block is read once, by `ranker.row`."""
 
+import functools
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,22 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
+from ranker import row
 from ranker.arrays import Array, Bools, Floats, Ints, offsets
 from ranker.events import NO_STEP
-from ranker.ids import ABSENT, WHOLE_FLOAT
-from ranker.timestamps import to_milliseconds
+from ranker.ids import WHOLE_FLOAT
+from ranker.list_text import BRACKETS, SEPARATOR
+from ranker.timestamps import FORMS, to_milliseconds
 from training.logs.layouts import SEPARATORS
 from training.logs.rows import Arrow, Fault, Rows
 
 NO_TIMESTAMP = -1
 UNREADABLE = -2
+AMBIGUOUS = -3
 
-# Numbers that are not Unix time: one that a spreadsheet rounded, its count of days, and 20181101013740.
-NOT_UNIX_TIME = r"^(\d([.,]\d{1,5})?[eE]\+\d+|4\d{4}\.\d{4,}|20\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?)$"
-
-BAD_TIMESTAMP = Fault(
-    "unreadable timestamp", "Write Unix seconds or milliseconds with all their digits, or ISO 8601."
-)
+BAD_TIMESTAMP = Fault("unreadable timestamp", f"Write it as {FORMS}.")
 BAD_STEP = Fault("unreadable step", "Write a whole number, from 0 up.")
 
 
@@ -91,34 +89,49 @@ def read_text(rows: Rows, column: str) -> Cells:
             array = _split(rows, column)
         array, starts = array.flatten(), offsets(array.value_lengths().fill_null(0).to_numpy())
     encoded = array.dictionary_encode(null_encoding="encode")
-    return Cells(rows, column, _trim(encoded.dictionary, column), encoded.indices.to_numpy(), starts)
+    values = encoded.dictionary
+    if rows.source.delimiter == "\t":
+        values = pc.replace_substring(values, "\\'", "'")  # as ClickHouse writes L'Aquila
+    # A hotel written as NULL is one whose id was lost, like `unknown`. It keeps its place in the list.
+    markers = [""] if column == "impressions" else row.null_markers(column)
+    return Cells(rows, column, _trim(values, markers), encoded.indices.to_numpy(), starts)
 
 
-def _trim(text: Arrow, column: str) -> Arrow:
+def _trim(text: Arrow, markers: Iterable[str]) -> Arrow:
     text = pc.utf8_trim_whitespace(text)
-    absent = [word for word in ABSENT if (column, word) != ("platform", "NA")]  # Namibia
-    return pc.if_else(pc.is_in(text, pa.array(absent)), None, text)
+    return pc.if_else(pc.is_in(text, pa.array(list(markers))), None, text)
 
 
 def _split(rows: Rows, column: str) -> Arrow:
-    text = _trim(rows[column], column)
+    text = _trim(rows[column], row.NULL_MARKERS)
     if SEPARATORS[column] == " ":
         return pc.utf8_split_whitespace(text)
-    whole = Cells(rows, column, text, np.arange(len(rows)))
-    bracketed = whole.match(r"""^\[(["'\d\s][^|]*)?\]$""")
-    whole.forbid(bracketed, "is an array written as text. Separate its values with |.")
-    return pc.split_pattern(text, SEPARATORS[column])
+    if not any(pc.starts_with(text, bracket).true_count for bracket in BRACKETS):
+        rows.source.separators.watch(column, text, rows.lines)
+        return pc.split_pattern(text, SEPARATOR)  # what `split_list` would give, far quicker
+    rows.source.separators.proven.add(column)
+    cells = zip(rows.lines, text.to_pylist(), strict=True)
+    lists = [cell and rows.source.split(line, column, cell) for line, cell in cells]
+    return pa.array(lists, pa.large_list(pa.string()))
 
 
 def read_ids(rows: Rows, column: str, *, hotels: Bools | bool = False) -> Cells:
-    """Ids as `plain_id` spells them, a column at a time.
+    """Ids as `row.read_id` gives them, a column at a time.
 
     `hotels` says which cells name a hotel, and so must be spelled as they are in the lists.
     """
     cells = read_text(rows, column)
-    if not pc.ascii_is_alnum(cells.values).false_count:  # as most are, and much quicker than what follows
-        return cells
-    if rows.source.delimiter:  # only CSV passes through spreadsheets
+    if pc.ascii_is_alnum(cells.values).false_count:  # or else, as is usual, none is a number in another form
+        cells = _whole_numbers(cells, hotels)
+    if column in row.PLACEHOLDERS:
+        placeholders = pc.match_substring_regex(cells.values, row.PLACEHOLDERS[column].pattern)
+        cells = replace(cells, values=pc.if_else(placeholders, None, cells.values))
+    return cells
+
+
+def _whole_numbers(cells: Cells, hotels: Bools | bool) -> Cells:
+    column = cells.column
+    if cells.rows.source.delimiter:  # only CSV passes through spreadsheets
         formatted = cells.match(r"^\d([.,]\d+)?[eE]\+\d+$") & (hotels if column == "reference" else True)
         if np.any(hotels):
             formatted |= cells.match(r"^[1-9]\d{0,2}([,.\x{a0}\x{202f}]\d{3})+(\.0+)?$") & hotels
@@ -129,53 +142,42 @@ def read_ids(rows: Rows, column: str, *, hotels: Bools | bool = False) -> Cells:
     return replace(cells, values=pc.replace_substring_regex(cells.values, WHOLE_FLOAT.pattern, r"\1"))
 
 
+def _read_numbers(
+    cells: Cells, read: Callable[[str], float | None], absent: float, dtype: DTypeLike
+) -> Array:
+    def number(text: str | None) -> float | None:
+        try:
+            return absent if text is None else read(text)
+        except row.AmbiguousPriceError:
+            return AMBIGUOUS
+        except ValueError:
+            return UNREADABLE
+
+    return cells.map(number, dtype)
+
+
 def read_timestamps(cells: Cells) -> Ints:
     """Unix milliseconds or NO_TIMESTAMP. Rows with an unreadable one are dropped."""
-    timestamps = cells.map(_timestamp)
-    cells.rows.check((timestamps == UNREADABLE) | cells.match(NOT_UNIX_TIME), BAD_TIMESTAMP, cells.column)
+    timestamps = _read_numbers(cells, to_milliseconds, NO_TIMESTAMP, np.int64)
+    cells.rows.check(timestamps == UNREADABLE, BAD_TIMESTAMP, cells.column)
     return timestamps
-
-
-def _timestamp(text: str | None) -> int:
-    try:
-        return NO_TIMESTAMP if text is None else to_milliseconds(text)
-    except ValueError:
-        return UNREADABLE
 
 
 def read_steps(rows: Rows) -> Ints:
     """Steps or NO_STEP. Rows with an unreadable one are dropped."""
-    steps = read_text(rows, "step").map(_step)
+    steps = _read_numbers(read_text(rows, "step"), row.read_step, NO_STEP, np.int64)
     rows.check(steps == UNREADABLE, BAD_STEP, "step")
     return steps
 
 
-def _step(text: str | None) -> int:
-    if text is None:
-        return NO_STEP
-    whole = re.fullmatch(r"(\d{1,10})([.,]0{1,2})?", text)
-    return int(whole[1]) if whole and int(whole[1]) < 2**31 else UNREADABLE
-
-
 def read_prices(cells: Cells) -> Floats:
-    """NaN where unknown, and UNREADABLE where the text is no number."""
-    mark = "[.,]" if cells.rows.source.delimiter == ";" else ","  # semicolons go with points for thousands
+    """NaN where unknown, and UNREADABLE where the text is no price."""
+    # Semicolons go with points for thousands.
+    read = functools.partial(row.read_price, points_group=cells.rows.source.delimiter == ";")
+    prices = _read_numbers(cells, read, math.nan, np.float32)
     cells.forbid(
-        cells.match(rf"^[1-9]\d{{0,2}}{mark}\d{{3}}$"),
+        prices == AMBIGUOUS,
         "could have a thousands mark or a decimal mark. Write no thousands marks, and two decimals, "
         "with | between prices.",
     )
-    with np.errstate(over="ignore"):
-        return cells.map(_price, np.float64).astype(np.float32)
-
-
-def _price(text: str | None) -> float:
-    if text is None:
-        return math.nan
-    if grouped := re.fullmatch(r"[1-9]\d{0,2}([.,\s'])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", text):
-        lone_point = grouped[1] == "." and not grouped[2] and not grouped[3]
-        text = text if lone_point else text.replace(grouped[1], "")
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        return UNREADABLE
+    return prices

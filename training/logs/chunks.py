@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ranker.arrays import Array, Bools, Floats, Ints, offsets
-from ranker.events import ACTIONS, EVENT, MAX_HOTELS, MAX_PRICE, NO_STEP, UNLISTED, Action, identify
+from ranker.events import ACTIONS, EVENT, MAX_HOTELS, NO_STEP, UNLISTED, Action, identify
 from ranker.ids import NONE, hash_id, hash_name
+from ranker.row import read_action
 from training.logs.cells import (
     NO_TIMESTAMP,
+    UNREADABLE,
     Cells,
     read_ids,
     read_prices,
@@ -21,10 +23,11 @@ from training.logs.cells import (
 )
 from training.logs.log import SIMULATED_PREFIX
 from training.logs.rows import Arrow, Fault, Rows
+from training.logs.strangers import are_clock_times
 
 # A log may well hold actions of the site's own, so many of them prove nothing.
 UNKNOWN_ACTION = Fault("unknown action", f"The actions are: {', '.join(ACTIONS)}.", stray_share=0.5)
-NO_SESSION = Fault("no session id", "Give every row a session_id.")
+NO_SESSION = Fault("no session id", "Give every row a session_id of its visitor's own.")
 TOO_MANY_HOTELS = Fault(f"over {MAX_HOTELS:,} hotels", f"Cut each list to its first {MAX_HOTELS:,}.")
 EMPTY_HOTEL = Fault("empty hotel id in the list", "Put one | between hotels, and none at the ends.")
 UNEQUAL_LISTS = Fault(
@@ -49,6 +52,7 @@ SHOWN = np.dtype(
 class Chunk:
     arrays: dict[str, Array]
     simulated: bool
+    clock_ids: bool  # its session ids are the seconds at which the sessions began
     names: dict[int, str]
     text: Arrow
 
@@ -57,7 +61,7 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
     cells = {name: read_ids(rows, name) for name in ("user_id", "session_id", "event_id")}
     for name in ("action_type", "platform", "city", "device", "timestamp", "current_filters"):
         cells[name] = read_text(rows, name)
-    actions = cells["action_type"].map(lambda text: ACTIONS.get((text or "").lower(), 0))
+    actions = cells["action_type"].map(lambda text: read_action(text) or 0)
     on_hotel = (actions > 0) & (actions <= Action.ITEM_SEARCH)
     cells["reference"] = read_ids(rows, "reference", hotels=on_hotel)
     cells["impressions"] = read_ids(rows, "impressions", hotels=True)
@@ -106,7 +110,8 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
     simulated = pc.starts_with(sessions.values, SIMULATED_PREFIX).true_count > 0
     spelled = (name for column in ("device", "platform") for name in cells[column].values.to_pylist() if name)
     text = _text(cells, events["step"], prices).filter(kept) if keep_text else None
-    return Chunk(arrays, simulated, {hash_name(name): name for name in spelled}, text)
+    clock_ids = are_clock_times(sessions, timestamps)
+    return Chunk(arrays, simulated, clock_ids, {hash_name(name): name for name in spelled}, text)
 
 
 def _read_list_prices(rows: Rows, shown: Cells) -> Floats:
@@ -118,7 +123,7 @@ def _read_list_prices(rows: Rows, shown: Cells) -> Floats:
     rows.check(hotels > MAX_HOTELS, TOO_MANY_HOTELS, "impressions", lists)
     rows.check((amounts > 0) & (amounts != hotels), UNEQUAL_LISTS, "prices", lists)
     rows.check(shown.count(~shown.given) > 0, EMPTY_HOTEL, "impressions", lists)
-    rows.check(priced.count((prices < 0) | (prices > MAX_PRICE)) > 0, BAD_PRICE, "prices", lists)
+    rows.check(priced.count(prices == UNREADABLE) > 0, BAD_PRICE, "prices", lists)
     aligned = np.full(len(shown.codes), np.nan, np.float32)
     aligned[(hotels == amounts).repeat(hotels)] = prices[(hotels == amounts).repeat(amounts)]
     return aligned

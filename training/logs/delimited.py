@@ -1,4 +1,4 @@
-"""CSV with commas, semicolons or tabs. Arrow parses the regular blocks, and the `csv` module the others."""
+"""CSV with commas, semicolons, tabs or bars. Arrow parses regular blocks, and the `csv` module the others."""
 
 import contextlib
 import csv
@@ -15,11 +15,14 @@ import pyarrow.csv
 
 from ranker.arrays import Ints
 from training.logs.rows import Arrow, Fault, Rows, Source
+from training.logs.streams import MAX_LINE, read_lines, refuse_line
 
 BLOCK_CHARACTERS = 16 << 20
+BLOCK_LINES = 250_000
+MAX_COLUMNS = 10_000
 MAX_TITLE_LINES = 50
-MAX_CELL_LINES = 1_000
-DELIMITERS = ",;\t"
+MAX_CELL_LINES = 2_000  # Snowflake gives each value of an array its own line
+DELIMITERS = ",;\t|"
 
 LOST_QUOTES = (
     'A value that holds the separator needs quotes around it, as in "Sydney, Australia", '
@@ -36,21 +39,25 @@ def read_delimited(source: Source, file: TextIO) -> Iterator[Rows]:
         if source.layout.strict:
             source.fail(1, "the file is empty. Write it again.")
         return
-    places = source.layout.locate(header, source.where(line))
-    source.header += header
-    first = source.layout.required[0]
-    while block := _read_block(file):
+    if len(header) > MAX_COLUMNS:
+        source.fail(line, f"there are more than {MAX_COLUMNS:,} columns. Export only those that are needed.")
+    places = source.locate(header, source.where(line))
+    first = next((places[name] for name in source.layout.required if name in places), 0)
+    while block := _read_block(source, file, line + 1):
         count = block.count("\n")
-        table = None if padded else _parse_regular(block, source.delimiter, len(header))
+        if '"[\\"' in block:  # Spark escapes quotes with a backslash, and an array of names has them
+            block = re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), block)
+        regular = not padded and count * len(header) <= len(block)  # Arrow would widen every empty line
+        table = _parse_regular(block, source.delimiter, len(header)) if regular else None
         if table is not None and len(table) == count:
             lines = np.arange(count) + line + 1
         else:
             table, lines = _parse_irregular(source, block, len(header), line + 1)
-        source.checked[TOO_FEW_FIELDS] += count
+        source.tally.checked[TOO_FEW_FIELDS] += count
         line += count
         _check_unnamed(source, header, table, lines)
         # Files that were joined end to end repeat their header.
-        data = pc.not_equal(pc.utf8_trim(table[places[first]], "\ufeff "), header[places[first]].strip())
+        data = pc.not_equal(pc.utf8_trim(table[first], "\ufeff "), header[first].strip())
         if not pc.all(data, min_count=0).as_py():
             table, lines = table.filter(data), lines[np.asarray(data)]
         yield Rows(source, {name: table[i].combine_chunks() for name, i in places.items()}, lines)
@@ -60,11 +67,12 @@ def _find_header(source: Source, file: TextIO) -> tuple[int, list[str], bool]:
     """Pass any title. Give the header's line and names, and whether spaces follow the delimiters."""
     best: tuple[int, list[str], bool] = 0, [], False
     most = -1
-    filled = ((line, text) for line, text in enumerate(iter(file.readline, ""), 1) if text.strip())
+    filled = ((line, text) for line, text in read_lines(source, file) if text.strip())
     for line, text in itertools.islice(filled, MAX_TITLE_LINES + 1):
         for delimiter in DELIMITERS:
             header = _unwrap(next(_records([text], delimiter)), delimiter)
-            found = set(source.layout.recognise(header).values()) & set(source.layout.required)
+            known = source.layout.recognise([*header[:MAX_COLUMNS], *source.partitions])
+            found = set(known.values()) & set(source.layout.required)
             if len(found) > most:
                 best, most = (line, header, f"{delimiter} " in text), len(found)
                 source.delimiter = delimiter
@@ -73,13 +81,25 @@ def _find_header(source: Source, file: TextIO) -> tuple[int, list[str], bool]:
     return best
 
 
-def _read_block(file: TextIO) -> str:
+def _read_block(source: Source, file: TextIO, first_line: int) -> str:
     """Whole lines, ending outside quotes."""
-    parts = [file.read(BLOCK_CHARACTERS) + file.readline()]
-    quotes = parts[0].count('"')
-    while quotes % 2 and len(parts) < MAX_CELL_LINES:
-        parts.append(file.readline())
-        quotes += parts[-1].count('"')
+    parts, size, lines, quotes = list[str](), 0, 0, 0
+
+    def extend(characters: int) -> bool:
+        nonlocal size, lines, quotes
+        part = file.read(characters) + file.readline(MAX_LINE + 1)
+        # Only the last line can be too long, as the others fit in `characters`.
+        if len(part) - part.rfind("\n", 0, -1) - 1 > MAX_LINE:
+            refuse_line(source, first_line + lines + part.count("\n", 0, -1))
+        parts.append(part)
+        size, lines, quotes = size + len(part), lines + part.count("\n"), quotes + part.count('"')
+        return bool(part)
+
+    while size < BLOCK_CHARACTERS and lines < BLOCK_LINES and extend(min(BLOCK_CHARACTERS, BLOCK_LINES)):
+        pass
+    most_lines, most_size = lines + MAX_CELL_LINES, size + MAX_LINE
+    while quotes % 2 and lines < most_lines and size < most_size and extend(0):
+        pass
     block = "".join(parts)
     return block + "\n" if block and not block.endswith("\n") else block
 
@@ -103,7 +123,7 @@ def _parse_irregular(source: Source, block: str, width: int, first_line: int) ->
     for record in _records(io.StringIO(block), delimiter):
         fields = _unwrap(record, delimiter) if len(record) < width else record
         breaks = "".join(record).count("\n")
-        if breaks and any("\n" in cell and cell.count(delimiter) >= width - 1 for cell in fields):
+        if breaks and any(_runs_on(cell, delimiter, width) for cell in fields):
             source.fail(line, "a quote opens here and runs on through other rows. Close it or remove it.")
         if len(fields) == width:
             rows.append(fields)
@@ -117,6 +137,12 @@ def _parse_irregular(source: Source, block: str, width: int, first_line: int) ->
         line += 1 + breaks
     columns = {str(i): pa.array([row[i] for row in rows], pa.string()) for i in range(width)}
     return pa.table(columns), np.array(lines, np.int64)
+
+
+def _runs_on(cell: str, delimiter: str, width: int) -> bool:
+    """Whether a cell holds other rows. An array that has a line for each value does not."""
+    is_array = cell.startswith("[\n") and cell.endswith("\n]")
+    return "\n" in cell and cell.count(delimiter) >= width - 1 and not is_array
 
 
 def _records(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:

@@ -1,48 +1,79 @@
 """Files and folders of any format, as one stream of rows."""
 
+import codecs
+import contextlib
 import functools
-import gzip
+import io
 import os
-import zlib
-from collections import Counter
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, TextIO
 
 import pyarrow as pa
 
 from ranker.errors import AhaError
 from ranker.journal import HEADER, closed_path, journal_files
+from training.logs import streams
+from training.logs.columnar import read_columnar
 from training.logs.delimited import read_delimited
-from training.logs.layouts import HOTELS, Layout, MissingColumnsError
-from training.logs.rows import Rows, Source
-from training.logs.typed import read_json, read_parquet
+from training.logs.folders import partitions_of, refuse_parts_of_tables, walk
+from training.logs.json_lines import read_json
+from training.logs.layouts import HOTELS, LOG, Layout, MissingColumnsError
+from training.logs.rows import Rows, Source, Tally
+from training.logs.streams import COLUMNAR, JSON, PARQUET, UNREAD, kind_of, suffix_of
+from training.progress import console
 
-PARQUET = (".parquet", ".pq")
-JSON = (".jsonl", ".ndjson", ".json")
+NAMED = 10  # files, of those passed over
+DATA = (*streams.DELIMITED, *JSON, *PARQUET)
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
-SUFFIXES = (".csv", ".tsv", *PARQUET, *JSON)
+ARCHIVES = (".zip", ".tar", ".tgz", ".7z")
+
+# Copies and unfinished files may well have the right columns. A manifest only lists the parts of an export.
+_NOT_DATA = re.compile(
+    r"(?i)(~|\.(bak|old|orig|tmp|temp|part|partial|crdownload|inprogress|_copying_|crc|metadata)"
+    r"|manifest(\.csv|\.json)?)$"
+)
+_PART = re.compile(r"[^.]*\d[^.]*(\.\d+)?")  # 000000_0, 0000_part_00, export.000
 
 
 def read_rows(
-    paths: Sequence[Path], layout: Layout, dropped: Counter[str], *, beside: Layout | None = None
+    paths: Sequence[Path], layout: Layout, tally: Tally | None = None, *, beside: Layout | None = None
 ) -> Iterator[Rows]:
-    """Count in `dropped` what the caller drops too. In a folder, pass over files of the kind `beside`."""
-    seen = set()
+    """Count in `tally` what the caller drops too. In a folder, pass over files of the kind `beside`."""
+    tally = tally or Tally()
+    named = set(map(Path, paths))
+    for path in list_files(paths, layout):
+        source = Source(path, layout, partitions_of(path))
+        try:
+            yield from _read_file(source)
+        except MissingColumnsError:
+            if path in named or beside is None or not has_layout(path, beside):
+                raise
+            continue
+        source.finish()
+        tally.update(source.tally)
+    tally.require_stray()  # in many small files, a few rows of each add up
+
+
+def list_files(paths: Sequence[Path], layout: Layout) -> list[Path]:
+    """Each file once, in the order of reading."""
+    files: dict[Path, Path] = {}
+    refuse_parts_of_tables(path for path in map(Path, paths) if not path.is_dir())
     for given in map(Path, paths):
-        for path in list_folder(given) if given.is_dir() else [given]:
-            if path.resolve() in seen:
-                continue
-            seen.add(path.resolve())
-            source = Source(path, layout)
-            try:
-                yield from _read_file(source)
-            except MissingColumnsError:
-                if path == given or beside is None or not has_layout(path, beside):
-                    raise
-                continue
-            source.check_faults()
-            dropped.update({fault.reason: count for fault, count in source.faults.items() if fault.drops})
+        if not (found := _data_files(given, layout) if given.is_dir() else [given]):
+            raise AhaError(f"{given} holds no CSV, JSON Lines or Parquet file. Name the files themselves.")
+        for path in found:
+            files.setdefault(Path(os.path.realpath(path)), path)
+    return list(files.values())
+
+
+def print_passed_over(paths: Sequence[Path], layout: Layout) -> None:
+    """Name the files of these folders that are taken to hold no rows at all."""
+    folders = filter(Path.is_dir, map(Path, paths))
+    others = [str(path) for folder in folders for path in _plain_files(folder) if not _is_data(path, layout)]
+    if others:
+        more = f", and {len(others) - NAMED:,} more" if len(others) > NAMED else ""
+        console.print(f"  files passed over: {', '.join(others[:NAMED])}{more}")
 
 
 def sort_sources(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Path]]:
@@ -50,10 +81,12 @@ def sort_sources(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Pa
     plain, files, listing = [], {}, functools.cache(_journal_in)
     for given in map(Path, paths):
         real = given.resolve()
-        named = [closed_path(path) for path in (_visible(real) if real.is_dir() else [real])]
+        named = [closed_path(path) for path in (walk(real) if real.is_dir() else [real])]
         own = {path: listing(path.parent)[path] for path in named if path in listing(path.parent)}
         files.update(own)
-        if not own or (real.is_dir() and not all(has_layout(path, HOTELS) for path in _plain_files(real))):
+        if not own or (
+            real.is_dir() and not all(has_layout(path, HOTELS) for path in _data_files(real, LOG))
+        ):
             plain.append(given)
     return plain, [files[name] for name in sorted(files)], sorted({path.parent for path in files})
 
@@ -66,72 +99,87 @@ def _journal_in(folder: Path) -> dict[Path, Path]:
         return {}
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _visible(folder: Path) -> list[Path]:
-    """Names that start with a dot or an underscore are the bookkeeping of whatever wrote the folder."""
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if _suffix(path) in SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-    ]
-
-
 def _plain_files(folder: Path) -> list[Path]:
     listing = functools.cache(_journal_in)
-    paths = [path for path in _visible(folder) if closed_path(path) not in listing(path.parent)]
+    paths = [path for path in walk(folder) if closed_path(path) not in listing(path.parent)]
     return list(filter(os.path.lexists, paths))  # a journal file may have expired meanwhile
 
 
-def list_folder(folder: Path) -> list[Path]:
-    if not (paths := _plain_files(folder)):
-        raise AhaError(f"{folder} holds no {', '.join(SUFFIXES)} file. Name the files themselves.")
-    return paths
+def _data_files(folder: Path, layout: Layout) -> list[Path]:
+    return [path for path in _plain_files(folder) if _is_data(path, layout)]
+
+
+def _is_data(path: Path, layout: Layout) -> bool:
+    """Whether it must be read, or else be refused. It is, if its name or its contents suggest so."""
+    suffix = suffix_of(path)
+    if _NOT_DATA.search(path.name) or suffix in (*WORKBOOKS, *ARCHIVES):
+        return False
+    if suffix in DATA or path.suffix.lower() in streams.PACKED or _PART.fullmatch(path.name):
+        return True
+    if not path.is_file():
+        return False
+    source = Source(path, layout, partitions_of(path))
+    try:
+        if not streams.is_plain_text(path):
+            return True
+        next(_read_file(source), None)
+    except MissingColumnsError:
+        return False
+    except OSError:  # reading it will say what is wrong
+        return True
+    except AhaError:  # such as a picture, unless a header came first
+        pass
+    return bool(source.header)
 
 
 def has_layout(path: Path, layout: Layout) -> bool:
     try:
-        next(_read_file(Source(path, layout)), None)
+        next(_read_file(Source(path, layout, partitions_of(path))), None)
     except MissingColumnsError:
         return False
     return True
-
-
-def _open(path: Path, errors: Literal["strict", "replace"] = "strict") -> TextIO:
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding="utf-8-sig", errors=errors)
-    return path.open(encoding="utf-8-sig", errors=errors)
-
-
-def _refuse_journal(source: Source) -> None:
-    """Read as a plain log, it would lose its rankings and ignore its erasures."""
-    start = HEADER.decode().partition(",")[0]
-    with _open(source.path) as file:
-        if file.read(len(start)) == start:
-            source.fail(1, "this is a journal file. Read it as a log, unpacked and under its original name.")
 
 
 def _read_file(source: Source) -> Iterator[Rows]:
     path = source.path
     if not path.exists():
         raise AhaError(f"{path} does not exist. Check the path of the {source.layout.kind}.")
-    if _suffix(path) in WORKBOOKS:
+    if suffix_of(path) in WORKBOOKS:
         raise AhaError(f"{path} is a spreadsheet. Export it as CSV in UTF-8, with the ids as text.")
+    if suffix_of(path) in ARCHIVES:
+        raise AhaError(f"{path} is an archive. Unpack it, and name what it holds.")
     try:
-        if _suffix(path) in PARQUET:
-            yield from read_parquet(source)
-        else:
-            if _suffix(path) in JSON and path.is_file():
-                _refuse_journal(source)
-            with _open(path) as file:
-                yield from (read_json if _suffix(path) in JSON else read_delimited)(source, file)
+        with streams.unpacked(path) as stream:
+            yield from _read_stream(source, stream)
     except UnicodeError:
-        with _open(path, "replace") as file:
-            line = next((line for line, text in enumerate(file, 1) if "\ufffd" in text), 1)
-        source.fail(line, "this is not UTF-8. Save text as UTF-8, and name other files *.gz or *.parquet.")
-    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
+        source.fail(
+            _first_line_not_utf8(source),
+            "this is not UTF-8. Save text as UTF-8, plain or packed by gzip, zstd, bzip2 or lz4.",
+        )
+    except (OSError, pa.ArrowException) as error:
         raise AhaError(f"{path} cannot be read: {error}. Check that it is whole and rightly named.") from None
+
+
+def _read_stream(source: Source, stream: io.BufferedReader) -> Iterator[Rows]:
+    head, suffix = stream.peek(streams.HEAD), suffix_of(source.path)
+    start = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    if kind := kind_of(head, UNREAD):
+        raise AhaError(f"{source.path} is {kind}. Export it as Parquet, or as CSV, plain or gzipped.")
+    if suffix in PARQUET or (kind_of(head, COLUMNAR) and suffix not in streams.DELIMITED):
+        return read_columnar(source, kind_of(head, COLUMNAR) or "parquet")
+    if start.startswith(HEADER.partition(b",")[0]):
+        # Read as a plain log, it would lose its rankings and ignore its erasures.
+        source.fail(1, "this is a journal file. Read it as a log, unpacked and under its original name.")
+    if re.match(rb"\[\s*\{", start) or (suffix in JSON and start.startswith(b"[")):
+        source.fail(1, "this is a JSON array. Write one object on each line, as `jq -c '.[]'` does.")
+    is_json = suffix in JSON or re.match(rb'\{\s*"', start)
+    return (read_json if is_json else read_delimited)(source, streams.as_text(stream))
+
+
+def _first_line_not_utf8(source: Source) -> int:
+    with contextlib.suppress(OSError, pa.ArrowException):
+        if source.path.is_file():  # a pipe cannot be read again
+            with streams.unpacked(source.path) as stream:
+                lines = streams.read_lines(source, streams.as_text(stream, "replace"))
+                return next((line for line, text in lines if "\ufffd" in text), 1)
+    return 1

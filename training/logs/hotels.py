@@ -1,6 +1,5 @@
 """The hotel file: each hotel's properties."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,7 @@ def read_hotels(path: Path) -> Hotels:
     """A hotel that has several rows gets the properties of them all."""
     numbers: dict[str, int] = {}  # of the properties, in the order met
     hotels, counts, properties = [], [], []
-    for rows in read_rows([path], HOTELS, Counter(), beside=LOG):
+    for rows in read_rows([path], HOTELS, beside=LOG):
         items, listed = read_ids(rows, "item_id", hotels=True), read_text(rows, "properties")
         filled = items.given | (listed.lengths > 0)
         rows.check(filled & ~items.given, NO_HOTEL, "item_id", among=filled)

@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ranker.errors import AhaError
+from ranker.list_text import SEPARATOR
 
 # The columns that hold lists, and what stands between their values in text.
-SEPARATORS = dict.fromkeys(["impressions", "prices", "current_filters", "properties"], "|")
+SEPARATORS = dict.fromkeys(["impressions", "prices", "current_filters", "properties"], SEPARATOR)
 SEPARATORS["item_recommendations"] = " "
+MEASURES = ("prices", "timestamp")  # their last digits matter little, unlike an id's
 
 
 class MissingColumnsError(AhaError):

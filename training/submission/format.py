@@ -1,7 +1,6 @@
 """A submission's rows, and how they are read."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +50,7 @@ def read_keys(rows: Rows, read: Callable[[str | None], str | None] = lambda text
 
 
 def read_answers(path: Path) -> Iterator[Entry]:
-    for rows in read_rows([path], SUBMISSION, Counter()):
+    for rows in read_rows([path], SUBMISSION):
         cells = read_ids(rows, "item_recommendations", hotels=True)
         alone = (cells.lengths == 1).repeat(cells.lengths)
         listlike = (alone & cells.match("[|,;]")) | cells.match("[|,;]$")

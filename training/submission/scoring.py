@@ -1,12 +1,12 @@
 """Score a submission against the truth."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ranker.errors import AhaError
-from ranker.events import ACTIONS, Action
+from ranker.events import Action
+from ranker.row import read_action
 from training.logs.cells import read_ids, read_text
 from training.logs.files import read_rows
 from training.logs.layouts import TRUTH
@@ -57,12 +57,10 @@ def _index(entries: list[Entry], parts: Sequence[int]) -> dict[Key, Entry]:
 
 
 def _read_targets(path: Path) -> Iterator[Entry]:
-    for rows in read_rows([path], TRUTH, Counter()):
+    for rows in read_rows([path], TRUTH):
         # A whole log may be the truth, and then only its clickouts are targets.
         actions = read_text(rows, "action_type")
-        clicks = ~actions.given | actions.map(
-            lambda name: ACTIONS.get(str(name).lower()) is Action.CLICKOUT, bool
-        )
+        clicks = ~actions.given | actions.map(lambda name: read_action(name) is Action.CLICKOUT, bool)
         hotels = read_ids(rows, "reference", hotels=clicks).text().to_pylist()
         for line, key, hotel, click in zip(rows.lines, read_keys(rows), hotels, clicks, strict=True):
             if click and (key[1] is None) != (hotel is None):

@@ -10,7 +10,7 @@ from ranker.errors import AhaError
 from ranker.files import replacing
 from ranker.timestamps import to_milliseconds
 from training.logs import Log
-from training.logs.files import JSON, PARQUET
+from training.logs.streams import JSON, PARQUET
 from training.submission.format import HEADER, KEYS, Key, escape, read_answers
 
 BLOCK_ROWS = 10_000

@@ -12,7 +12,7 @@ import pytest
 
 from ranker.errors import AhaError
 from tests.training.logs.samples import HEADER, LOG, ROWS, as_csv, contents, read, write
-from training.logs import delimited, read_log, typed
+from training.logs import columnar, delimited, json_lines, read_log
 
 LINES = LOG.splitlines()
 DELHI = timezone(timedelta(hours=5, minutes=30))
@@ -49,7 +49,8 @@ def clean(tmp_path_factory):
 def _blocks(request, monkeypatch):
     if request.param != "one block":
         monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1)
-        monkeypatch.setattr(typed, "BLOCK_ROWS", 1)
+        monkeypatch.setattr(json_lines, "BLOCK_ROWS", 1)
+        monkeypatch.setattr(columnar, "BLOCK_ROWS", 1)
 
 
 FORMS = {
@@ -147,7 +148,7 @@ MISREAD = {
     "line 4: '1.250' in prices could have": as_csv(ROWS, delimiter=";").replace("1250", "1.250"),
     "line 3: '1,102' in reference is an id that": LOG.replace("image,102", 'image,"1,102"'),
     "line 8: '1.2E.15' in session_id is an id that": LOG.replace("s3", "1.2E+15"),
-    "line 4: .* is an array written as text": LOG.replace("101|102|103", '"[101, 102, 103]"'),
+    "line 4: .* in impressions is no list": LOG.replace("101|102|103", '"[[101, 102], [103]]"'),
     "line 2: clicked hotel not in the list": "session_id,action_type,reference,impressions\n"
     + "s,clickout item,1,1 2 3\n" * 6,
     "line 2: this is not UTF-8": LOG.encode("cp1252"),

@@ -46,7 +46,7 @@ def test_a_log_in_the_folder_is_passed_over(tmp_path):
     ("text", "message"),
     [
         (HOTELS.replace('"', ""), "line 3: 3 fields"),
-        ("item_id,properties\n7,\"['Pool', 'Gym']\"", "line 2: .* array written as text"),
+        ("item_id,properties\n7,\"['Pool', 'Gy\"", "line 2: .* is no list"),
         ("item_id,properties\n", "hotel file is empty"),
         (LOG, "line 1: no column is named item_id"),
     ],

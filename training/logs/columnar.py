@@ -1,0 +1,99 @@
+"""Parquet, ORC and Arrow files. Their typed columns become the text that a CSV file would hold."""
+
+import uuid
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset
+import pyarrow.parquet
+
+from ranker.arrays import offsets
+from ranker.errors import AhaError
+from training.logs.layouts import MEASURES, SEPARATORS
+from training.logs.rows import Arrow, Rows, Source
+
+BLOCK_ROWS = 50_000
+BINARY_IDS = ("user_id", "session_id", "event_id", "item_id", "reference", "impressions")
+
+
+def read_columnar(source: Source, form: str) -> Iterator[Rows]:
+    """`form` is the format's name in Arrow's datasets."""
+    source.unit = "row"
+    dataset = pa.dataset.dataset(source.path, format=form)
+    header = dataset.schema.names
+    places = source.locate(header, str(source.path))
+    wanted, done = [header[i] for i in places.values()], 0
+    for batch in _batches(source, dataset, wanted):
+        batch.validate(full=True)  # text that is not UTF-8, or offsets that lead outside the file
+        columns = {name: _column_text(source, name, batch[header[i]]) for name, i in places.items()}
+        yield Rows(source, columns, np.arange(len(batch)) + done + 1)
+        done += len(batch)
+
+
+def _batches(source: Source, dataset: Arrow, columns: list[str]) -> Iterator[Arrow]:
+    if isinstance(dataset.format, pa.dataset.ParquetFileFormat):  # a dataset would read far ahead
+        with pa.parquet.ParquetFile(source.path, coerce_int96_timestamp_unit="us") as file:
+            yield from file.iter_batches(BLOCK_ROWS, columns=columns)
+    else:
+        yield from dataset.to_batches(columns=columns, batch_size=BLOCK_ROWS, batch_readahead=1)
+
+
+def _column_text(source: Source, name: str, array: Arrow) -> Arrow:
+    if name in SEPARATORS and hasattr(array, "value_lengths") and not pa.types.is_map(array.type):
+        source.separators.proven.add(name)
+        lengths = array.value_lengths().fill_null(0).to_numpy()
+        return pa.LargeListArray.from_arrays(offsets(lengths), _array_text(source, name, array.flatten()))
+    return _array_text(source, name, array)
+
+
+def _array_text(source: Source, name: str, array: Arrow) -> Arrow:
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if isinstance(array.type, pa.UuidType):
+        return _each_distinct(array.storage, lambda value: str(uuid.UUID(bytes=value)))
+    if isinstance(array.type, pa.BaseExtensionType):  # such as JSON, which is text
+        array = array.storage
+    if pa.types.is_decimal(array.type):  # as warehouses export numbers: 7.000000000, and 0E-9
+        return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+$|^(0)E-\d+$", r"\1")
+    if pa.types.is_timestamp(array.type):
+        array = array.cast(pa.timestamp(array.type.unit))  # UTC, whatever zone it is shown in
+    if pa.types.is_floating(array.type) and name != "prices":
+        return _float_text(source, name, array)
+    try:
+        return _plain_text(name, array)
+    except (pa.ArrowException, UnicodeError):
+        raise AhaError(
+            f"{source.path}: {name} holds {array.type}. Export it as UTF-8 text or as numbers."
+        ) from None
+
+
+def _float_text(source: Source, name: str, array: Arrow) -> Arrow:
+    digits = np.finfo(array.type.to_pandas_dtype()).nmant + 1
+    exact = 2.0 ** (63 if name in MEASURES and pa.types.is_float64(array.type) else digits)
+    wide = array.cast(pa.float64())
+    if pc.any(pc.greater_equal(pc.abs(wide), exact)).as_py():
+        raise AhaError(f"{source.path}: {name} has lost digits as {array.type}. Export it as text or int64.")
+    whole = pc.equal(pc.floor(wide), wide)
+    return pc.if_else(whole, wide.cast(pa.int64(), safe=False).cast(pa.string()), array.cast(pa.string()))
+
+
+def _plain_text(name: str, array: Arrow) -> Arrow:
+    is_id, padded = name in BINARY_IDS, pa.types.is_fixed_size_binary(array.type)
+    if padded or (is_id and (pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type))):
+        return _each_distinct(array, _id_text if is_id else lambda value: value.rstrip(b"\0").decode())
+    return array.cast(pa.string())
+
+
+def _id_text(value: bytes) -> str:
+    """Bytes hold text, which ClickHouse pads with zeros, or else a UUID or a hash."""
+    text = value.rstrip(b"\0").decode(errors="surrogateescape")
+    if text.isprintable():
+        return text
+    return str(uuid.UUID(bytes=value)) if len(value) == 16 else value.hex()
+
+
+def _each_distinct(array: Arrow, to_text: Callable[[bytes], str]) -> Arrow:
+    encoded = array.dictionary_encode()
+    return pa.array(map(to_text, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
