@@ -92,6 +92,7 @@ JOURNAL_BYTES = Counts("aha_journal_bytes_total", "Bytes written to the journal.
 JOURNAL_FAILURES = Counts(
     "aha_journal_failures_total", "Lines that were not written, and failed upkeep.", kind=(*_KINDS, "upkeep")
 )
+JOURNAL_ERASED = Counts("aha_journal_erased_lines_total", "Lines that erased visitors were removed from.")
 JOURNAL_EXPIRED = Counts("aha_journal_expired_files_total", "Journal files deleted for their age.")
 
 _WIDTH = FAMILIES[-1].stop

@@ -32,7 +32,7 @@ class Service:
             await self._write(self._store.append(writes))
         if self._journal and count:
             try:
-                self._journal.append("event", lines, count)
+                await self._journal.append("event", lines, count)
             except JournalError as error:
                 raise RetryLaterError(_NOT_JOURNALED, str(error)) from None
         self._metrics.count(EVENTS, by=count)
@@ -50,7 +50,7 @@ class Service:
         await self._write(erase(hashed))
         if self._journal:
             try:
-                await self._journal.append_erasure(erasure_line(whom, hashed))
+                await self._journal.append("erasure", erasure_line(whom, hashed))
             except JournalError as error:
                 raise RetryLaterError(_NOT_JOURNALED, str(error)) from None
 
@@ -64,7 +64,7 @@ class Service:
         if self._journal and order.served:
             started = perf_counter()
             try:
-                self._journal.append("rank", rank_line(at, entry["request_id"], request, state, order))
+                await self._journal.append_rank(rank_line(at, entry["request_id"], request, state, order))
             except JournalError as error:
                 entry.setdefault("cause", str(error))
             self._metrics.observe(STAGES, "journal", perf_counter() - started)

@@ -10,11 +10,13 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from logging import ERROR, INFO, WARNING
 from multiprocessing.connection import Connection, wait
 from types import FrameType
 
+from app.journal.erasing import erasing
 from app.journal.files import check_folder
 from app.logs import configure_logs, log, never_waiting
 from app.metrics import DROPPED_LOGS, RESTARTS, Board, Metrics
@@ -113,8 +115,10 @@ class Supervisor:
         self._serving = self._stopping = False
 
     def run(self) -> None:
+        journal = self._settings.journal
         with never_waiting(partial(self._metrics.count, DROPPED_LOGS)):
-            self._supervise()
+            with erasing(journal, self._metrics) if journal else nullcontext():
+                self._supervise()
             log(INFO, "stopped")
 
     def _supervise(self) -> None:

@@ -54,7 +54,7 @@ async def _serve(
         write_timeout=settings.write_timeout_ms / 1000,
         password=settings.redis_password.get_secret_value() if settings.redis_password else None,
     )
-    journal = Journal(settings.journal, settings.journal_days, metrics) if settings.journal else None
+    journal = _open_journal(settings, metrics)
     stop = threading.Event()
     try:
         live = LiveBundles(settings, metrics, last_served)
@@ -71,6 +71,18 @@ async def _serve(
         if journal:
             journal.close()
         await store.close()
+
+
+def _open_journal(settings: Settings, metrics: Metrics) -> Journal | None:
+    if settings.journal is None:
+        return None
+    return Journal(
+        settings.journal,
+        settings.journal_days,
+        metrics,
+        rank_seconds=settings.read_timeout_ms / 1000,
+        write_seconds=settings.write_timeout_ms / 1000,
+    )
 
 
 def _config(app: Gateway, settings: Settings) -> uvicorn.Config:

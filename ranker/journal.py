@@ -23,6 +23,7 @@ FORMAT = 1
 HEADER = orjson.dumps({"kind": "journal", "format": FORMAT}, option=orjson.OPT_APPEND_NEWLINE)
 OPEN, CLOSED = ".open.jsonl", ".jsonl"
 ERASURES = ".erasures"  # before either suffix, in the name of a file that holds erasures
+ROTATE_SECONDS = 3_600  # a worker closes a file at this age
 FILE_MODE, FOLDER_MODE = 0o660, 0o2770  # visitors' data: for the owner and the group alone
 
 _START = "%Y%m%dT%H%M%S.%fZ"
@@ -38,6 +39,11 @@ def new_name(start: datetime | None = None, erasures: bool = False) -> str:
 
 def closed_path(path: Path) -> Path:
     return path.with_name(path.name.replace(OPEN, CLOSED))
+
+
+def closing_request(path: Path) -> Path:
+    """While this empty file is there, the worker that writes `path` is asked to close it."""
+    return path.with_name(f".{path.name}.close")
 
 
 def started(path: Path) -> float:

@@ -15,12 +15,12 @@ def still_at(path: Path, descriptor: int) -> bool:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, mode: int = 0o666) -> Iterator[None]:
     """Wait for the lock that `path` names. It is an empty file, which is there only while it is held."""
     while True:
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
             with suppress(PermissionError):  # it is another user's, or the volume fixes the modes
-                os.fchmod(file.fileno(), 0o666)  # over NFS, only a writer may lock
+                os.fchmod(file.fileno(), mode)  # over NFS, only a writer may lock
             fcntl.flock(file, fcntl.LOCK_EX)
             if still_at(path, file.fileno()):  # or else the holder before us has removed it
                 try:

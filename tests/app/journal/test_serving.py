@@ -4,8 +4,8 @@ import base64
 import os
 import resource
 import signal
-import subprocess
-from contextlib import contextmanager, suppress
+import sys
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import httpx
@@ -15,6 +15,7 @@ from app.journal.files import check_folder
 from ranker import journal
 from ranker.ids import hash_id
 from ranker.lists import one_list
+from tests import disks
 from tests.app.probing import LIST, PHOTO, journaled, metric, stored
 from tests.redis_servers import RedisServer
 from tests.service import running_service, wait_for
@@ -79,18 +80,10 @@ def test_an_erasure_is_journaled_without_the_id(service, client, whom):
 
 @contextmanager
 def small_tmpfs(folder):
-    folder.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "none", folder]).returncode:
-        pytest.skip("mounting is not allowed here")
-
-    def fill(_worker):
-        with suppress(OSError):
-            (folder / "filler").write_bytes(bytes(1 << 20))
-
-    try:
-        yield SimpleNamespace(env={}, fill=fill, free=lambda _worker: (folder / "filler").unlink())
-    finally:
-        subprocess.run(["umount", folder], check=True)
+    with disks.small_disk(folder):
+        yield SimpleNamespace(
+            env={}, fill=lambda _worker: disks.fill(folder), free=lambda _worker: (folder / "filler").unlink()
+        )
 
 
 @contextmanager
@@ -149,3 +142,61 @@ def test_a_disk_that_is_full_already_does_not_stop_a_start(tmp_path):
         disk.fill(None)
         check_folder(tmp_path / "journal")
         assert [path.name for path in (tmp_path / "journal").iterdir()] == ["filler"]
+
+
+def test_replicas_remove_an_erased_visitors_lines_by_themselves_from_open_files_too(tmp_path):
+    folder = tmp_path / "journal"
+    env = {"AHA_JOURNAL": folder, **PATIENT}
+    with running_service(tmp_path, env) as first, running_service(tmp_path, env) as second:
+        for service in (first, second):
+            for session in ("tied", "kept"):
+                httpx.post(f"{service.url}/events", json=PHOTO | {"session_id": session}, timeout=60)
+        httpx.post(f"{first.url}/rank", json=LIST | {"session_id": "tied", "user_id": "leaves"}, timeout=60)
+        assert httpx.delete(f"{second.url}/users/leaves", timeout=60).status_code == 204
+        kept = 2
+
+        def removed():
+            nonlocal kept
+            event = PHOTO | {"session_id": "kept"}
+            kept += httpx.post(f"{first.url}/events", json=event, timeout=60).json()["accepted"]
+            return sum(
+                entry["lines"] for own in (first, second) for entry in own.entries("erased lines removed")
+            )
+
+        wait_for(lambda: removed() == 3, seconds=90)
+        assert not first.entries("journal fault") + second.entries("journal fault")
+    assert [entry["session_id"] for entry in journaled(folder, "event")] == ["kept"] * kept
+    assert not any(
+        b"tied" in path.read_bytes() or b"leaves" in path.read_bytes() for path in folder.iterdir()
+    )
+
+
+HANGING = """
+import os, time
+def hanging(call):
+    def wait_then_call(*arguments):
+        while os.path.exists({flag!r}):
+            time.sleep(0.01)
+        return call(*arguments)
+    return wait_then_call
+os.pwrite, os.fsync = hanging(os.pwrite), hanging(os.fsync)
+"""
+
+
+def test_a_hung_volume_stops_no_list_no_probe_and_no_shutdown(tmp_path):
+    hung = tmp_path / "hung"
+    (tmp_path / "sitecustomize.py").write_text(HANGING.format(flag=str(hung)))
+    env = {"AHA_JOURNAL": tmp_path / "journal", "AHA_WRITE_TIMEOUT_MS": 300}
+    with (
+        running_service(
+            tmp_path, env | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+        ) as service,
+        httpx.Client(base_url=service.url, timeout=20) as client,
+    ):
+        hung.touch()
+        assert {client.post("/rank", json=LIST).status_code for _ in range(5)} == {200}
+        assert client.post("/events", json=PHOTO).status_code == client.delete("/users/u").status_code == 503
+        assert client.get("/healthz").status_code == 200
+        wait_for(lambda: metric(service, "aha_journal_failures_total", kind="rank") == 4, seconds=20)
+        service.process.terminate()
+        assert service.process.wait(20) == 0

@@ -2,23 +2,30 @@ import asyncio
 import os
 import shutil
 import stat
+import threading
+import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from app.journal import files, writer
-from app.journal.files import OpenFile, expire
+from app.journal.expiry import DAY_SECONDS, expire
+from app.journal.files import OpenFile, check_folder
 from app.journal.writer import Journal, JournalError
 from app.metrics import Board, Metrics
 from ranker import journal
+from ranker.errors import AhaError
 from tests.app.probing import journaled
 
 LINE = b'{"kind":"event","at":1}\n'
 
 
-def run(folder, scenario):
+def run(folder, scenario, board=None, rank_seconds=60, write_seconds=60):
     async def within():
-        opened = Journal(folder, 30, Metrics(Board(1), 0))
+        opened = Journal(
+            folder, 30, Metrics(board or Board(1), 0), rank_seconds=rank_seconds, write_seconds=write_seconds
+        )
         try:
             await asyncio.wait_for(scenario(opened), 60)
         finally:
@@ -49,7 +56,7 @@ def test_files_rotate_by_size_and_keep_every_line_in_order(tmp_path, monkeypatch
 
     async def scenario(opened):
         for at in range(100):
-            opened.append("event", b'{"kind":"event","at":%d}\n' % at)
+            await opened.append("event", b'{"kind":"event","at":%d}\n' % at)
 
     run(tmp_path, scenario)
     assert [entry["at"] for entry in journaled(tmp_path)] == list(range(100))
@@ -57,11 +64,11 @@ def test_files_rotate_by_size_and_keep_every_line_in_order(tmp_path, monkeypatch
 
 
 def test_an_idle_worker_closes_its_files_by_age_and_begins_no_empty_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "ROTATE_SECONDS", 0.05)
+    monkeypatch.setattr(journal, "ROTATE_SECONDS", 0.05)
 
     async def scenario(opened):
-        opened.append("event", LINE)
-        await opened.append_erasure(LINE)
+        await opened.append("event", LINE)
+        await opened.append("erasure", LINE)
         await until(lambda: not list(tmp_path.glob(f"*{journal.OPEN}")))
 
     run(tmp_path, scenario)
@@ -100,12 +107,92 @@ def test_a_folder_that_was_deleted_is_noticed_and_made_again(tmp_path):
     folder = tmp_path / "journal"
 
     async def scenario(opened):
-        opened.append("event", LINE)
-        await opened.append_erasure(LINE)
+        await opened.append("event", LINE)
+        await opened.append("erasure", LINE)
         shutil.rmtree(folder)
         with pytest.raises(JournalError, match="Deleted"):
-            await opened.append_erasure(LINE)
-        await until(lambda: opened.append("event", LINE) or folder.exists())
+            await opened.append("erasure", LINE)
+        while not folder.exists():
+            await opened.append("event", LINE)
 
     run(folder, scenario)
     assert len(journaled(folder)) == 1
+
+
+def shift_clock(monkeypatch, days):
+    real = time.time
+
+    class Shifted(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(days=days)
+
+    monkeypatch.setattr(time, "time", lambda: real() + days * DAY_SECONDS)
+    monkeypatch.setattr(journal, "datetime", Shifted)
+
+
+def test_a_clock_that_is_ahead_expires_only_what_is_old(tmp_path, monkeypatch, capfd):
+    begun(tmp_path, 31)
+    kept = {begun(tmp_path, 29), begun(tmp_path, 0)}
+    shift_clock(monkeypatch, 32)
+    assert (expire(tmp_path, 30), set(tmp_path.iterdir())) == (1, kept)
+    assert "32.0 days ahead" in capfd.readouterr().out
+
+
+def test_nor_does_it_where_the_volume_believes_it_and_another_worker_writes(tmp_path, monkeypatch):
+    begun(tmp_path, 31)
+    kept, utime = begun(tmp_path, 29), os.utime
+    other = OpenFile(tmp_path)
+    shift_clock(monkeypatch, 32)
+    monkeypatch.setattr(os, "utime", lambda path: utime(path, (time.time(),) * 2))
+    assert (expire(tmp_path, 30), set(tmp_path.iterdir())) == (1, {kept, other.path})
+    other.close()
+
+
+@pytest.mark.parametrize("days", [-32, 32])
+def test_what_a_wrong_clock_wrote_is_kept_as_long_as_the_rest(tmp_path, monkeypatch, days):
+    with monkeypatch.context() as patch:
+        shift_clock(patch, days)
+        file = OpenFile(tmp_path)
+        file.append(LINE)
+        file.close()
+    assert [expire(tmp_path, 30), expire(tmp_path, 0)] == [0, 1]
+
+
+def test_a_hung_volume_holds_lists_briefly_and_writes_until_their_timeout(tmp_path, monkeypatch):
+    thaw, pwrite, board = threading.Event(), os.pwrite, Board(1)
+    monkeypatch.setattr(os, "pwrite", lambda *arguments: thaw.wait(60) and pwrite(*arguments))
+
+    def counted(name):
+        samples = (sample for family in board.collect() for sample in family.samples)
+        return {s.labels["kind"]: s.value for s in samples if s.name == name and s.labels["kind"] != "upkeep"}
+
+    async def scenario(opened):
+        await opened.append_rank(LINE)
+        await asyncio.sleep(0.01)
+        with pytest.raises(StopIteration):  # the next does not wait at all
+            opened.append_rank(LINE).send(None)
+        for kind in ("event", "erasure"):
+            with pytest.raises(JournalError, match="did not answer"):
+                await opened.append(kind, LINE)
+        await until(lambda: counted("aha_journal_failures_total") == {"rank": 1, "event": 1, "erasure": 0})
+        thaw.set()
+        await opened.append("event", LINE)
+        await until(lambda: counted("aha_journal_lines_total") == {"rank": 1, "event": 1, "erasure": 1})
+
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # a busy disk would take longer than the timeout
+    run(tmp_path, scenario, board, rank_seconds=0.01, write_seconds=0.5)
+    assert len(journaled(tmp_path)) == 3
+
+
+def test_a_volume_whose_locks_keep_readers_out_is_refused(tmp_path, monkeypatch):
+    def read_as_on_smb(path):
+        with journal.claim(path) as free:
+            if not free:
+                raise PermissionError
+
+    check_folder(tmp_path)
+    monkeypatch.setattr(Path, "read_bytes", read_as_on_smb)
+    with pytest.raises(AhaError, match=r"SMB.*NFS"):
+        check_folder(tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -1,17 +1,20 @@
+import errno
 from concurrent.futures import ThreadPoolExecutor
 
+import orjson
 import pytest
 
+from ranker import erasures
+from ranker.entries import clicks_of
+from ranker.erasures import remove_erased
 from ranker.errors import AhaError
 from ranker.events import Action
 from ranker.ids import hash_id
-from ranker.journal import Reader, claim, journal_files
+from ranker.journal import Reader, claim, closing_request, journal_files, new_name, to_hex
+from ranker.ledger import LEDGER, removal_is_due
 from tests.journals import clickout, erasure, event, ranking, write
 from tests.made_up import aha, click, row, write_csv
 from training.examples import examples_of
-from training.journal import erasures
-from training.journal.entries import clicks_of
-from training.journal.erasures import LEDGER, remove_erased
 from training.logs import read_log
 
 
@@ -72,9 +75,11 @@ def test_a_file_being_written_waits_and_its_anonymous_lines_stay_erased(journal)
     text = live.read_bytes()
     with claim(live):
         assert remove_erased(journal).waiting == 1
-        assert live.read_bytes() == text
+        assert (live.read_bytes(), closing_request(live).exists()) == (text, True)
         assert sessions(journal) == {hash_id("kept")}  # though the line that named its user is gone
+    assert removal_is_due(journal)
     assert remove_erased(journal) == (2, 0)  # its worker has died
+    assert not list(journal.glob(".*"))
 
 
 def test_expiry_cannot_take_a_file_during_its_rewrite_nor_is_it_undone(journal, monkeypatch):
@@ -90,7 +95,7 @@ def test_expiry_cannot_take_a_file_during_its_rewrite_nor_is_it_undone(journal, 
         if like:
             with claim(path) as held:
                 assert not held
-        replace(path, lines, like)
+        return replace(path, lines, like)
 
     monkeypatch.setattr(erasures, "_count_faulty", count_then_expire)
     monkeypatch.setattr(erasures, "_replace", replace_while_held)
@@ -107,10 +112,10 @@ def test_a_failed_rewrite_leaves_every_file_whole(journal, monkeypatch):
     before = {path: path.read_bytes() for path in journal_files(journal)}
 
     def full(*_):
-        raise OSError("No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(erasures.shutil, "copystat", full)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(AhaError, match=f"no room left to write to {journal}"):
         remove_erased(journal)
     assert {path: path.read_bytes() for path in journal_files(journal)} == before
     assert not (journal / erasures.DRAFT).exists()
@@ -121,3 +126,43 @@ def test_an_unreadable_ledger_stops_training(journal, text, message):
     (journal / LEDGER).write_text(text)
     with pytest.raises(AhaError, match=message):
         read_log([journal])
+
+
+def test_only_new_files_are_read_unless_somebody_was_newly_erased(journal, monkeypatch):
+    remove_erased(journal)
+    read, lines = set(), Reader.lines
+    monkeypatch.setattr(Reader, "lines", lambda reader, path: read.add(path) or lines(reader, path))
+    growing = write(journal, *visit("kept"), closed=False)
+    assert not removal_is_due(journal)
+    late = write(journal, *visit("gone"), *visit("kept"))
+    assert removal_is_due(journal)
+    assert (remove_erased(journal), read, removal_is_due(journal)) == ((2, 0), {late, growing}, False)
+
+    write(journal, erasure(session="gone")).rename(journal / new_name(erasures=True))
+    assert removal_is_due(journal)
+    assert (remove_erased(journal), len(read)) == ((0, 0), 3)
+
+    write(journal, ranking("kept", 9, "ab", user_id="leaves"))  # which makes all of that session theirs
+    assert remove_erased(journal) == (7, 0)
+
+
+def test_a_tie_that_arrives_during_a_removal_is_not_lost_with_its_line(journal, monkeypatch):
+    dying, count = write(journal, *visit("gone"), closed=False), erasures._count_faulty
+    tied = orjson.dumps(ranking("kept", 9, "ab", user_id="leaves")) + b"\n"
+
+    def append_then_count(path, erased):
+        if path == dying:
+            path.write_bytes(path.read_bytes() + tied)
+        return count(path, erased)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(erasures, "_count_faulty", append_then_count)
+        remove_erased(journal)
+    assert hash_id("kept") in erasures.find_erased([journal]).sessions
+
+
+def test_a_ledger_that_lists_no_clean_files_is_taken_up(journal):
+    stored = {"format": 1, "users": [], "sessions": [to_hex(hash_id("kept"))]}
+    (journal / LEDGER).write_bytes(orjson.dumps(stored))
+    assert removal_is_due(journal)
+    assert remove_erased(journal) == (9, 0)

@@ -1,0 +1,71 @@
+"""Deleting the journal's old files, without trusting any one machine's clock."""
+
+import os
+import time
+from logging import ERROR
+from pathlib import Path
+
+from app.logs import log
+from ranker import journal
+
+DAY_SECONDS = 24 * 3_600
+SKEW_SECONDS = 60  # clocks that differ by less agree
+
+
+def volume_time(folder: Path) -> float:
+    """The time by the file server's clock, which all replicas share. Ours, which is finer, if they agree."""
+    ours = time.time()
+    try:
+        os.utime(folder)  # without times, the file server fills in its own
+        theirs = folder.stat().st_mtime
+    except OSError:
+        return ours
+    return ours if abs(theirs - ours) < SKEW_SECONDS else theirs
+
+
+def expire(folder: Path, days: int) -> int:
+    """Delete the files, any worker's, that were begun more than `days` ago, and say how many."""
+    files = journal.journal_files(folder)
+    now, deleted = _earliest_now(folder, files), 0
+    for path in files:
+        overdue = now - journal.started(path) - days * DAY_SECONDS
+        if overdue < 0:
+            break
+        # The lines that an erasure rules out may lie in a file that was begun after its own.
+        if journal.ERASURES in path.name and overdue < DAY_SECONDS:
+            continue
+        try:
+            with journal.claim(path) as ours:
+                if ours:
+                    path.unlink()
+                    deleted += 1
+        except OSError as error:
+            log(ERROR, "journal fault", file=path.name, cause=f"It cannot be expired: {error.strerror}")
+    return deleted
+
+
+def _earliest_now(folder: Path, files: list[Path]) -> float:
+    """A file is old only if it is so by our clock, the volume's, and that of every worker that is writing.
+
+    The workers count because some volumes take their times from whoever writes to them.
+    """
+    ours = time.time()
+    now = min(ours, volume_time(folder))
+    for path in files:
+        if path.name.endswith(journal.OPEN) and journal.started(path) < now - DAY_SECONDS and _in_use(path):
+            now = journal.started(path) + journal.ROTATE_SECONDS
+    if now < ours - DAY_SECONDS / 2:
+        cause = (
+            f"This machine's clock is {(ours - now) / DAY_SECONDS:.1f} days ahead of the journal's volume or "
+            "of another worker. Files expire by the earlier one. Set the clocks."
+        )
+        log(ERROR, "journal fault", cause=cause)
+    return now
+
+
+def _in_use(path: Path) -> bool:
+    try:
+        with journal.claim(path) as free:
+            return not free and path.exists()
+    except PermissionError:  # another user's, which `expire` reports when its time comes
+        return False
