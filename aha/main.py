@@ -1,7 +1,12 @@
 """The `aha` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import functools
+import os
 import sys
-from typing import Annotated
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -17,8 +22,21 @@ from aha.serve import ServeCommand, serve
 from aha.simulate import simulate
 from aha.train import train
 from ranker.errors import AhaError
+from ranker.files import NO_ROOM, DiskFullError, writing_to
 
 TRAIN_EXTRA = {"matplotlib", "onnx", "pandas", "pyarrow", "torch"}
+
+
+def _writing(command: Callable[..., None], option: str | None) -> Callable[..., None]:
+    """A full disk is then reported with the folder that this option names, or else the temporary one."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        with writing_to(options[option] if option else Path(tempfile.gettempdir())):
+            command(**options)
+
+    return run
+
 
 cli = typer.Typer(
     help="Rank hotels in the order a visitor is likeliest to click.",
@@ -26,15 +44,15 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
 )
-cli.command()(demo)
-cli.command()(simulate)
-cli.command()(train)
-cli.command()(evaluate)
+cli.command()(_writing(demo, "folder"))
+cli.command()(_writing(simulate, "out"))
+cli.command()(_writing(train, "models"))
+cli.command()(_writing(evaluate, None))
 cli.command()(predict)
 cli.command()(score)
 cli.command(cls=ServeCommand)(serve)
 cli.command()(replay)
-cli.command()(retrain)
+cli.command()(_writing(retrain, "models"))
 cli.command()(compare)
 cli.add_typer(models_cli, name="models")
 
@@ -56,9 +74,29 @@ def _options(
     pass
 
 
-def main() -> None:
+def _run() -> None:
     try:
         cli(prog_name="aha")
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise DiskFullError(error.filename or "this command's output") from error
+        raise
+    finally:
+        _flush_output()
+
+
+def _flush_output() -> None:
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+            raise DiskFullError("standard output") from error
+
+
+def main() -> None:
+    try:
+        _run()
     except (AhaError, OSError) as error:
         sys.exit(f"Error: {error}")
     except ModuleNotFoundError as error:

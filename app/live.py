@@ -12,6 +12,7 @@ from ranker import registry
 from ranker.bundle import Bundle, load_bundle
 from ranker.errors import BundleError
 from ranker.explain import Explainer
+from ranker.network import check_device
 from ranker.registry import CANDIDATE, CURRENT, RULE
 
 POLL_SECONDS = 0.5
@@ -31,6 +32,7 @@ class LiveBundles:
         self._loaded: dict[str, Loaded | None] = {CURRENT: None, CANDIDATE: None}
         self._refused: dict[str, Stamp] = {}
         registry.check_folder(self._models)
+        check_device(self._device)  # now, and not when the first bundle comes
         version = registry.current_version(self._models)
         if version is None:
             self._fall_back([last_served, RULE])

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
@@ -12,6 +13,8 @@ from ranker.errors import AhaError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 FULL_BYTES = 1024 * 1024  # with less than this free, a disk takes the blame for a write that failed
+
+_NUMPYS_SHORT_WRITE = re.compile(r"\d+ requested and \d+ written")
 
 
 class DiskFullError(AhaError):
@@ -30,11 +33,18 @@ def writing_to(folder: Path) -> Iterator[None]:
     except AhaError:
         raise
     except Exception as error:
-        # Numpy and the forests' libraries report a failed write in words of their own, without its number.
-        number = getattr(error, "errno", None)
-        if number in NO_ROOM or (number is None and shutil.disk_usage(folder).free < FULL_BYTES):
+        if _found_no_room(error, folder):
             raise DiskFullError(folder) from error
         raise
+
+
+def _found_no_room(error: Exception, folder: Path) -> bool:
+    """Libraries report a failed write in words of their own, without its number."""
+    if number := getattr(error, "errno", None):
+        return number in NO_ROOM
+    if isinstance(error, OSError) and _NUMPYS_SHORT_WRITE.search(str(error)):
+        return True
+    return folder.exists() and shutil.disk_usage(folder).free < FULL_BYTES
 
 
 def flush(*paths: Path) -> None:

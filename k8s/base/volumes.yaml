@@ -1,4 +1,5 @@
 # Pods on several nodes mount these, so the storage class has to offer ReadWriteMany.
+# docs/deploying.md says what else they need.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -8,6 +8,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: 2.61.0
+    authOptions: {mode: token} # Ray wants one, and KubeRay then gives it to every pod
     headGroupSpec:
       rayStartParams:
         num-cpus: "0" # so the head is no worker: it runs the driver, which merges the statistics

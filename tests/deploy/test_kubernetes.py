@@ -4,6 +4,7 @@ import subprocess
 import kubernetes_validate
 import pytest
 import redis
+import yaml
 
 from app.settings import Settings, read_settings
 from app.supervisor import GRACE_SECONDS
@@ -129,6 +130,17 @@ def test_retraining_reads_the_services_journal_and_writes_its_bundles(folder):
     assert len({pod["securityContext"]["runAsUser"] for pod in pods([service, nightly])}) == 1
 
 
+def test_a_job_gives_every_shared_volume_to_the_pods_user():
+    job = yaml.safe_load((ROOT / "k8s/own-volumes.yaml").read_text())
+    for version in (OLDEST, NEWEST):
+        kubernetes_validate.validate(job, version, strict=True)
+    (pod,) = pods(rendered("k8s")["Deployment", "aha"])
+    owner, *paths = re.search("chown (.*);", only_container(job)["command"][-1])[1].split()
+    assert owner == "{runAsUser}:{runAsGroup}".format(**pod["securityContext"])
+    claims = {name for kind, name in rendered("k8s") if kind == "PersistentVolumeClaim"}
+    assert {claim_at(job, path) for path in paths} == {(claim, True) for claim in claims}
+
+
 def test_the_admin_pod_has_what_comparing_needs():
     admin = rendered("k8s/admin")["Pod", "aha-admin"]
     assert "/aha-training:" in only_container(admin)["image"]
@@ -158,6 +170,7 @@ def test_the_ray_job_trains_on_the_bundles_volume_and_tells_nobody():
     parse_command(arguments)
     cluster = job["rayClusterSpec"]
     assert f"ray=={cluster['rayVersion']}\n" in (ROOT / "constraints.txt").read_text()
+    assert cluster["authOptions"] == {"mode": "token"}
     nodes = [group["template"] for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"])]
     for node in nodes:
         claims = {own["name"]: own.get("persistentVolumeClaim") for own in node["spec"]["volumes"]}
