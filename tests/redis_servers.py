@@ -18,17 +18,27 @@ from redis.crc import key_slot
 from redis.retry import Retry
 
 HOST = "127.0.0.1"
+REDIS, REDIS_6, VALKEY = "redis-server", "redis6-server", "valkey-server"
+BUS = 10_000  # a Cluster node also listens this far above its port
 
 
 def require(program):
     if not shutil.which(program):
-        pytest.skip(f"{program} is missing: `apt install {program}`, or `brew install redis openssl`")
+        pytest.skip(f"{program} is missing: .ci/run shows how to install it")
 
 
 def free_port():
     with socket.socket() as probe:
         probe.bind((HOST, 0))
         return probe.getsockname()[1]
+
+
+def free_cluster_port():
+    while True:
+        with socket.socket() as probe, suppress(OSError, OverflowError):
+            port = free_port()
+            probe.bind((HOST, port + BUS))
+            return port
 
 
 def wait_until(condition, what, seconds=30):
@@ -55,11 +65,21 @@ def make_certificate(folder):
 class RedisServer:
     """One server. `url` holds its password and certificate; `client` is a plain redis-py client of it."""
 
-    def __init__(self, *, password=None, tls=False, persistent=False, certificate=None, settings=None):
-        require("redis-server")
+    def __init__(
+        self,
+        *,
+        password=None,
+        tls=False,
+        persistent=False,
+        certificate=None,
+        settings=None,
+        program=REDIS,
+        port=None,
+    ):
+        require(program)
         self._folder = tempfile.TemporaryDirectory(prefix="aha-redis-")
-        self._process = None
-        self.port = free_port()
+        self._program, self._process = program, None
+        self.port = port or free_port()
         self.certificate = certificate or (make_certificate(self._folder.name) if tls else None)
         self._settings = {"bind": HOST, "port": self.port, "save": "", "logfile": "log", **(settings or {})}
         if persistent:
@@ -103,9 +123,11 @@ class RedisServer:
     def start(self):
         """Start on the same port and files as before, unless it is running."""
         if not self.running:
-            flags = [part for name, value in self._settings.items() for part in (f"--{name}", str(value))]
-            self._process = subprocess.Popen(["redis-server", *flags], cwd=self._folder.name)
+            self._process = subprocess.Popen([self._program, *self._arguments()], cwd=self._folder.name)
             wait_until(self.client.ping, "redis-server answers")
+
+    def _arguments(self):
+        return [part for name, value in self._settings.items() for part in (f"--{name}", str(value))]
 
     def stop(self):
         """Crash: only a persistent server keeps its data."""
@@ -126,23 +148,38 @@ class RedisServer:
         self._process.send_signal(signal.SIGCONT)
 
 
+class RedisSentinel(RedisServer):
+    """A Sentinel that knows a master as `main`, and fails it over by itself."""
+
+    def __init__(self, master, master_password=None, **options):
+        super().__init__(**options)
+        lines = [f"monitor main {HOST} {master.port} 1", "down-after-milliseconds main 1000"]
+        lines += [
+            "failover-timeout main 2000",
+            *([f"auth-pass main {master_password}"] * bool(master_password)),
+        ]
+        Path(self._folder.name, "sentinel.conf").write_text("".join(f"sentinel {line}\n" for line in lines))
+        del self._settings["save"]
+        self._settings.pop("tls-cluster", None)
+
+    def _arguments(self):
+        return ["sentinel.conf", "--sentinel", *super()._arguments()]
+
+
 class RedisCluster:
     """Three masters with a replica each. `servers` has all six, and `url` names the first."""
 
-    def __init__(self, *, password=None, tls=False, persistent=False, replicas=True):
-        require("redis-server")
-        self._options = {"password": password, "tls": tls, "persistent": persistent}
+    def __init__(self, *, password=None, tls=False, persistent=False, replicas=True, program=REDIS):
+        require(program)
+        self._options = {"password": password, "tls": tls, "persistent": persistent, "program": program}
         self._size = 6 if replicas else 3
         self.servers = []
 
     def __enter__(self):
         with ExitStack() as stack:
-            buses = []
             for _ in range(self._size):
-                buses.append(free_port())
                 settings = {
                     "cluster-enabled": "yes",
-                    "cluster-port": buses[-1],
                     "cluster-node-timeout": 1000,
                     "cluster-require-full-coverage": "no",
                     "cluster-replica-validity-factor": 0,
@@ -150,9 +187,11 @@ class RedisCluster:
                     "repl-ping-replica-period": 1,  # a replica is listed once it has received something
                 }
                 certificate = self.servers[0].certificate if self.servers else None
-                server = RedisServer(**self._options, certificate=certificate, settings=settings)
+                server = RedisServer(
+                    **self._options, certificate=certificate, settings=settings, port=free_cluster_port()
+                )
                 self.servers.append(stack.enter_context(server))
-            self._join(buses)
+            self._join()
             self.url = self.servers[0].url
             self._stack = stack.pop_all()
         return self
@@ -160,14 +199,14 @@ class RedisCluster:
     def __exit__(self, *_):
         self._stack.close()
 
-    def _join(self, buses):
+    def _join(self):
         for i, server in enumerate(self.servers):
             cluster(server, "SET-CONFIG-EPOCH", i + 1)
             if i < 3:
-                cluster(server, "ADDSLOTSRANGE", SLOTS * i // 3, SLOTS * (i + 1) // 3 - 1)
+                cluster(server, "ADDSLOTS", *range(SLOTS * i // 3, SLOTS * (i + 1) // 3))
         for i, server in enumerate(self.servers):
-            for other, bus in zip(self.servers[:i], buses, strict=False):
-                cluster(server, "MEET", HOST, other.port, bus)
+            for other in self.servers[:i]:
+                cluster(server, "MEET", HOST, other.port)
         for master, replica in zip(self.servers, self.servers[3:], strict=False):
             name = cluster(master, "MYID")
             wait_until(lambda r=replica, name=name: cluster(r, "REPLICATE", name), "a replica follows")

@@ -13,7 +13,7 @@ class UnreadableStateError(Exception):
 
 
 class Write(NamedTuple):
-    """Events of one session by one user, in order of arrival."""
+    """Events of one session by one user, in order of arrival. Without events, it only links the two."""
 
     session: int
     user: int  # or NONE
@@ -30,7 +30,7 @@ class Store(Protocol):
         """Return only once every event is stored, and every clickout is in its user's history."""
 
     async def read(self, session: int, user: int) -> State:
-        """Change nothing. An unknown session or user is empty."""
+        """An unknown session or user is empty. The two are linked afterwards, if they were not yet."""
 
     async def erase_session(self, session: int) -> None:
         """Erase a session and its part in its users' histories."""

@@ -1,4 +1,4 @@
--- The steps that run inside Redis, each of them atomic. `redis_store.py` puts the constants in front.
+-- The steps that run inside Redis, each of them atomic. `redis_steps.py` puts the constants in front.
 -- ARGV holds the step's name, the time in Unix milliseconds, then the step's own arguments.
 
 local now = tonumber(ARGV[2])
@@ -9,9 +9,8 @@ local call, byte, sub, find, concat = redis.call, string.byte, string.sub, strin
 local function force(command, key, ...)
   local reply = redis.pcall(command, key, ...)
   if type(reply) ~= 'table' or not reply.err then return reply end
-  if not find(reply.err, 'WRONGTYPE', 1, true) then error(reply) end
-  call('DEL', key)
-  return call(command, key, ...)
+  if find(reply.err, 'WRONGTYPE', 1, true) then call('DEL', key) end
+  return call(command, key, ...) -- any other error comes again, and Redis 6 names it only if `call` raises it
 end
 
 -- A key's records: none if it is damaged, and nil if its format is newer.
@@ -111,13 +110,28 @@ local function save_history(key, stored)
   if expires > second then call('SET', key, HEADER .. stored, 'EX', expires - second) else call('DEL', key) end
 end
 
+-- Redis may evict a session's links and keep its events. So that `search.lua` can tell, even an anonymous
+-- session has links, which hold the mark ANONYMOUS. Events that are found without links get the mark STRANGERS,
+-- as their users are no longer known. Marks have an infinite score, so they never grow stale.
+local function link_session(key, links, user)
+  if force('ZCARD', links) == 0 then
+    local mark = call('EXISTS', key) == 1 and STRANGERS or user == NOBODY and ANONYMOUS
+    if mark then call('ZADD', links, 'inf', mark) end
+  end
+  if user ~= NOBODY then return link(links, user) end
+  -- An hour more than the events, so that this is seldom renewed and never expires before them.
+  if call('PTTL', links) < SESSION_LIFETIME + HOUR / 2 then call('PEXPIRE', links, MARK_LIFETIME) end
+  return false
+end
+
 -- Returns the session's own copy of each clickout among the events, whether its links are due for
 -- renewal, and whether the link to this user is new; or nil for a newer format.
 local function write_session(key, links, user, events)
+  if events == '' then return '', false, link_session(key, links, user) end
   local stored = records(key, EVENT, MAX_EVENTS)
   if not stored then return nil end
-  local linked = user ~= NOBODY and link(links, user)
-  local due = force('ZCOUNT', links, '-inf', stale_text) > 0
+  local linked = link_session(key, links, user)
+  local due = call('ZCOUNT', links, '-inf', stale_text) > 0
   if due and call('ZCARD', links) > MAX_RENEWED_LINKS then
     due = false
     if prune(links, USER_SECONDS / 3600) then stored = '' end -- those users' events would be out of reach
@@ -186,6 +200,18 @@ elseif step == 'linked' then -- a page of the ids linked no later than an hour
     if #id == 8 then ids[#ids + 1] = id else call('ZREM', KEYS[2], id) ids[#ids + 1] = NOBODY end
   end
   return ids
+
+elseif step == 'sessions' then -- all that a user's links or clicks name
+  local ids, clicks = {}, records(KEYS[1], DATED_CLICK, MAX_CLICKS) or ''
+  for _, id in ipairs(force('ZRANGE', KEYS[2], '0', '-1')) do
+    if #id == 8 then ids[#ids + 1] = id end
+  end
+  for at = 1, #clicks, DATED_CLICK do ids[#ids + 1] = sub(clicks, at + EVENT, at + CLICK - 1) end
+  return ids
+
+elseif step == 'drop' then -- a session's events, and the marks that speak of them
+  call('DEL', KEYS[1])
+  return force('ZREM', KEYS[2], ANONYMOUS, STRANGERS)
 
 elseif step == 'forget' then -- a history that cannot be read may hold the session's clicks, so all of it goes
   local kept = surviving(records(KEYS[1], DATED_CLICK, MAX_CLICKS) or '', ARGV[3])

@@ -2,24 +2,27 @@
 
 import asyncio
 import logging
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from app.stores import sqlite_tables as tables
 from app.stores import values
 from app.stores.base import State, StoreUnavailableError, UnreadableStateError, Write
+from app.stores.late_links import LateLinks
+from app.stores.sqlite_upkeep import Upkeep
 from ranker.errors import AhaError
+from ranker.ids import NONE
 
 FILE_NAME = "sessions.sqlite3"
 WRITES_AT_ONCE = 100  # a larger batch lets other requests in between
 RETRY_PAUSE = 0.002  # seconds
 UPKEEP_PAUSE = 1.0
-THREAD_PATIENCE = 0.05  # a checkpoint holds up writers while it waits for readers
+NEARLY_FULL = 1 << 20  # free bytes
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -28,30 +31,28 @@ logger = logging.getLogger(__name__)
 class SqliteStore:
     """Transactions are short and run on the event loop, where a thread would queue for the GIL after every
     statement while holding the file's lock. They never wait for that lock: they sleep and try again.
-    Chores that wait for the disk have a thread and a connection of their own.
+    Chores that wait for the disk run in threads, on connections of their own.
     """
 
     def __init__(self, data_dir: Path, read_timeout: float, write_timeout: float) -> None:
         self._path = data_dir / FILE_NAME
-        try:
-            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with suppress(FileExistsError):  # closing an open database's file would drop its locks
-                self._path.touch(mode=0o600, exist_ok=False)  # SQLite gives its other files the same mode
-        except OSError as error:
-            raise AhaError(
-                f"Cannot create {self._path}: {error.strerror}. Set AHA_DATA_DIR to a writable folder."
-            ) from None
+        _prepare(self._path)
         self._read_timeout = read_timeout
         self._write_timeout = write_timeout
         self._database: sqlite3.Connection | None = None
-        self._threads_database: sqlite3.Connection | None = None
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite-upkeep")
-        self._erasures = 0  # since the file was last rebuilt
-        self._turn = asyncio.Lock()
-        self._upkeep = asyncio.create_task(self._keep_up())
+        self._turn, self._emptying = asyncio.Lock(), asyncio.Lock()
+        self._links = LateLinks(self.append)
+        self._upkeep = Upkeep(self._path)
+        self._keeping_up = asyncio.create_task(self._keep_up())
 
     async def read(self, session: int, user: int) -> State:
-        return await self._attempt(time.monotonic() + self._read_timeout, tables.read, session, user)
+        deadline, linked = time.monotonic() + self._read_timeout, user == NONE
+        try:
+            linked = linked or await self._attempt(deadline, tables.is_linked, session, user)
+            return await self._attempt(deadline, tables.read, session, user)
+        finally:
+            if not linked:
+                self._links.add(session, user)
 
     async def append(self, writes: Sequence[Write]) -> None:
         deadline, stored = time.monotonic() + self._write_timeout, True
@@ -65,20 +66,21 @@ class SqliteStore:
             raise values.newer_format()
 
     async def erase_session(self, session: int) -> None:
+        await self._links.settle(session=session)
         await self._erase(tables.erase_session, session)
 
     async def erase_user(self, user: int) -> None:
+        await self._links.settle(user=user)
         await self._erase(tables.erase_user, user)
 
     async def close(self) -> None:
-        self._upkeep.cancel()
-        await asyncio.wait([self._upkeep])
+        await self._links.close()
+        self._keeping_up.cancel()
+        await asyncio.wait([self._keeping_up])
         with suppress(StoreUnavailableError, UnreadableStateError):
-            await self._scrub()
-        await asyncio.to_thread(self._thread.shutdown)
-        for database in (self._threads_database, self._database):
-            if database:
-                database.close()
+            await self._in_thread(self._upkeep.finish)
+        if self._database:
+            self._database.close()
 
     async def _attempt(self, deadline: float, operation: Callable[..., T], *arguments: Any) -> T:
         while True:
@@ -86,9 +88,8 @@ class SqliteStore:
                 self._database = self._database or tables.connect(self._path, busy_timeout=0)
                 return operation(self._database, *arguments)
             except sqlite3.Error as error:
-                locked = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-                if not locked or time.monotonic() + RETRY_PAUSE > deadline:
-                    raise _failure(error) from None
+                if tables.code(error) != sqlite3.SQLITE_BUSY or time.monotonic() + RETRY_PAUSE > deadline:
+                    raise _failure(error, self._path) from None
             await asyncio.sleep(RETRY_PAUSE)
 
     async def _write(self, operation: Callable[..., bool], *arguments: Any, deadline: float = 0) -> bool:
@@ -100,22 +101,23 @@ class SqliteStore:
     async def _erase(self, page: Callable[..., bool], whom: int) -> None:
         while await self._write(page, whom):
             await asyncio.sleep(RETRY_PAUSE)
-        self._erasures += 1
         deadline = time.monotonic() + self._write_timeout
-        while not await self._in_thread(tables.checkpoint):
-            if time.monotonic() > deadline:
-                raise StoreUnavailableError("The SQLite file's log is in use, and still holds erased state.")
-            await asyncio.sleep(RETRY_PAUSE)
+        async with self._emptying:
+            while not (emptied := await self._in_thread(self._upkeep.checkpoint)):
+                if time.monotonic() < deadline:
+                    await asyncio.sleep(RETRY_PAUSE)
+                elif emptied is None:
+                    return  # a large file is being scrubbed, and the log is emptied straight after that
+                else:
+                    raise StoreUnavailableError(
+                        "The SQLite file's log is in use, and still holds erased state."
+                    )
 
-    async def _in_thread(self, chore: Callable[[sqlite3.Connection], T]) -> T:
-        def run() -> T:
-            self._threads_database = self._threads_database or tables.connect(self._path, THREAD_PATIENCE)
-            return chore(self._threads_database)
-
+    async def _in_thread(self, chore: Callable[[], T]) -> T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, run)
-        except sqlite3.Error as error:
-            raise _failure(error) from None
+            return await asyncio.to_thread(chore)
+        except (sqlite3.Error, OSError) as error:
+            raise _failure(error, self._path) from None
 
     async def _keep_up(self) -> None:
         while True:
@@ -124,18 +126,44 @@ class SqliteStore:
                 until = time.monotonic() + UPKEEP_PAUSE
                 while await self._write(tables.sweep) and time.monotonic() < until:
                     await asyncio.sleep(RETRY_PAUSE)
-                await self._scrub()
-                await self._in_thread(tables.checkpoint)
+                if await self._in_thread(self._upkeep.checkpoint):  # or else a scrub would be held up too
+                    await self._in_thread(self._upkeep.scrub_if_due)
             except (StoreUnavailableError, UnreadableStateError) as error:
                 logger.warning("The SQLite file was not tidied: %s", error)
 
-    async def _scrub(self) -> None:
-        if erasures := self._erasures:
-            await self._in_thread(tables.rebuild)
-            self._erasures -= erasures
+
+def _prepare(path: Path) -> None:
+    """Refuse a file that can never be written. Any other fault may pass, and is reported by each request."""
+    cause = None
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # closing an open database's file would drop its locks
+            path.touch(mode=0o600, exist_ok=False)  # SQLite gives its other files the same mode
+        with suppress(UnreadableStateError), closing(tables.connect(path, busy_timeout=0)) as database:
+            tables.touch(database)
+    except OSError as error:
+        cause = error.strerror
+    except sqlite3.Error as error:
+        if tables.code(error) in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
+            cause = str(error)
+    if cause:
+        raise AhaError(
+            f"Cannot write {path}: {cause}. Set AHA_DATA_DIR to a folder in which this user may write, "
+            "and whose files are its own."
+        )
 
 
-def _failure(error: sqlite3.Error) -> Exception:
-    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+def _failure(error: sqlite3.Error | OSError, path: Path) -> Exception:
+    code = tables.code(error)
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return UnreadableStateError(f"{FILE_NAME} is damaged: stop aha and delete it from AHA_DATA_DIR.")
+    # SQLite reports a full disk as an I/O error when it is the log's index that cannot grow.
+    if code == sqlite3.SQLITE_FULL or (code == sqlite3.SQLITE_IOERR and _nearly_full(path.parent)):
+        return StoreUnavailableError(
+            f"The disk that holds {path} is full. Free some space, or move AHA_DATA_DIR to a larger disk."
+        )
     return StoreUnavailableError(f"The SQLite file cannot be used: {error}.")
+
+
+def _nearly_full(folder: Path) -> bool:
+    return folder.is_dir() and shutil.disk_usage(folder).free < NEARLY_FULL

@@ -12,7 +12,6 @@ from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME
 from ranker.ids import NONE
 
 PAGE = 500  # rows in one step of an erasure or a sweep, so that no step holds the lock for long
-MAX_REBUILT_BYTES = 32 << 20  # rebuilding a larger file would hold up writers past their timeout
 
 SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -24,6 +23,8 @@ CREATE TABLE IF NOT EXISTS clicks (
 CREATE TABLE IF NOT EXISTS links (
     session INTEGER, user INTEGER, expires INTEGER, PRIMARY KEY (session, user)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS upkeep (erasures INTEGER, rest_until INTEGER, touches INTEGER);
+INSERT INTO upkeep SELECT 0, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM upkeep);
 CREATE INDEX IF NOT EXISTS links_by_user ON links (user);
 CREATE INDEX IF NOT EXISTS sessions_by_expiry ON sessions (expires);
 CREATE INDEX IF NOT EXISTS clicks_by_expiry ON clicks (expires);
@@ -32,6 +33,7 @@ PRAGMA user_version = {values.VERSION};
 COMMIT;
 """
 
+_COUNT_ERASURE = "UPDATE upkeep SET erasures = erasures + 1"  # so that a scrub follows, whoever crashes
 _SIZE, _IDENTITY_AT, _ACTION_AT = EVENT.itemsize, values.OFFSETS["identity"], values.OFFSETS["action"]
 _HEAD = struct.Struct("<qiq")  # timestamp, step, identity
 _order = struct.Struct("<qi").unpack_from
@@ -44,10 +46,10 @@ def connect(path: Path, busy_timeout: float) -> sqlite3.Connection:
         if version > values.VERSION:
             raise values.newer_format()
         # A commit has reached the operating system, so it survives its process. Checkpoints wait for the
-        # disk, and are left to `checkpoint`.
+        # disk, and are left to `sqlite_upkeep.py`.
         for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "wal_autocheckpoint=0", "secure_delete=ON"):
             database.execute(f"PRAGMA {pragma}")
-        if version == 0:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'upkeep'").fetchone():
             database.executescript(SCHEMA)
     except BaseException:
         database.close()
@@ -56,10 +58,20 @@ def connect(path: Path, busy_timeout: float) -> sqlite3.Connection:
 
 
 @contextmanager
-def _transaction(database: sqlite3.Connection) -> Iterator[None]:
+def transaction(database: sqlite3.Connection) -> Iterator[None]:
     database.execute("BEGIN IMMEDIATE")
     with database:
         yield
+
+
+def code(error: Exception) -> int:
+    """SQLite's primary result code, or 0 for an error that is not SQLite's."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def touch(database: sqlite3.Connection) -> None:
+    """A write that means nothing. It adds to the log, and has other connections drop their cached pages."""
+    database.execute("UPDATE upkeep SET touches = touches + 1")
 
 
 def _session(database: sqlite3.Connection, session: int, now: int) -> object:
@@ -76,9 +88,16 @@ def read(database: sqlite3.Connection, session: int, user: int) -> State:
     return State(values.records(_session(database, session, now)), clicks)
 
 
+def is_linked(database: sqlite3.Connection, session: int, user: int) -> bool:
+    """And lately enough that the link needs no renewal."""
+    fresh = values.now_ms() + values.LINK_LIFETIME_MS - values.LINK_RENEWAL_MS
+    query = "SELECT 1 FROM links WHERE session = ? AND user = ? AND expires > ?"
+    return database.execute(query, (session, user, fresh)).fetchone() is not None
+
+
 def append(database: sqlite3.Connection, writes: Sequence[Write]) -> bool:
     """Whether everything was stored, which only a newer format prevents."""
-    with _transaction(database):
+    with transaction(database):
         now = values.now_ms()
         stored = [_write(database, write, now) for write in writes]
     return all(stored)
@@ -86,6 +105,9 @@ def append(database: sqlite3.Connection, writes: Sequence[Write]) -> bool:
 
 def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
     session, user, events = write
+    if not events:
+        _link(database, session, user, now)
+        return True
     value = _session(database, session, now)
     if values.is_newer(value):
         return False
@@ -96,18 +118,23 @@ def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
     own_copies = [kept.setdefault(identity, record) for identity, record in _by_identity(events).items()]
     value = values.HEADER + b"".join(sorted(kept.values(), key=_order)[-MAX_EVENTS:])
     database.execute(
-        "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET expires = ?2, value = ?3",
+        "INSERT INTO sessions VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (session) DO UPDATE SET expires = ?2, value = ?3",
         (session, now + SESSION_LIFETIME_MS, value),
     )
     if user == NONE:
         return True
-    database.execute(  # renewed once an hour at most, so that most writes leave its pages alone
-        "INSERT INTO links VALUES (?1, ?2, ?3) "
-        "ON CONFLICT DO UPDATE SET expires = ?3 WHERE expires < ?3 - 3600000",
-        (session, user, now + values.LINK_LIFETIME_MS),
-    )
+    _link(database, session, user, now)
     clickouts = [record for record in own_copies if record[_ACTION_AT] == Action.CLICKOUT]
     return not clickouts or _add_clicks(database, session, user, clickouts, now)
+
+
+def _link(database: sqlite3.Connection, session: int, user: int, now: int) -> None:
+    database.execute(  # renewed once an hour at most, so that most writes leave its pages alone
+        "INSERT INTO links VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (session, user) DO UPDATE SET expires = ?3 WHERE expires < ?3 - 3600000",
+        (session, user, now + values.LINK_LIFETIME_MS),
+    )
 
 
 def _by_identity(records: bytes) -> dict[bytes, bytes]:
@@ -149,12 +176,14 @@ def _add_clicks(
 
 def erase_session(database: sqlite3.Connection, session: int) -> bool:
     """Like `erase_user` and `sweep`, this does one page of the work and says whether more may be left."""
-    with _transaction(database):
+    with transaction(database):
+        database.execute(_COUNT_ERASURE)
         return _erase(database, session, NONE, PAGE) == PAGE
 
 
 def erase_user(database: sqlite3.Connection, user: int) -> bool:
-    with _transaction(database):
+    with transaction(database):
+        database.execute(_COUNT_ERASURE)
         database.execute("DELETE FROM clicks WHERE user = ?", [user])
         query, room = "SELECT session FROM links WHERE user = ? LIMIT ?", PAGE
         for (session,) in database.execute(query, (user, PAGE)).fetchall():
@@ -178,7 +207,7 @@ def sweep(database: sqlite3.Connection) -> bool:
     """Drop what has expired. A link is renewed for as long as others keep its session alive."""
     now = values.now_ms()
     page = f"WHERE expires <= {now} LIMIT {PAGE}"
-    with _transaction(database):
+    with transaction(database):
         dropped = [
             database.execute(
                 f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} {page})"
@@ -195,20 +224,3 @@ def sweep(database: sqlite3.Connection) -> bool:
                 renew = "UPDATE links SET expires = ? WHERE session = ? AND user = ?"
                 database.execute(renew, (now + SESSION_LIFETIME_MS, *link))
     return PAGE in (*dropped, len(links))
-
-
-def checkpoint(database: sqlite3.Connection) -> bool:
-    """Empty the write-ahead log, which holds old pages, into the file. Says whether others let it."""
-    database.execute("PRAGMA wal_checkpoint(PASSIVE)")  # most of the copying, without holding up writers
-    (busy, _, _) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    return not busy
-
-
-def rebuild(database: sqlite3.Connection) -> None:
-    """`secure_delete` zeroes a deleted row, but not the copy that SQLite may have left when it moved it."""
-    (size,) = database.execute(
-        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-    ).fetchone()
-    if size <= MAX_REBUILT_BYTES:
-        database.execute("PRAGMA temp_store=MEMORY")
-        database.execute("VACUUM")

@@ -2,16 +2,19 @@
 
 import asyncio
 import functools
+import re
 import sqlite3
+import subprocess
 import time
 from contextlib import asynccontextmanager, closing
+from pathlib import Path
 
 import numpy as np
 import uvloop
 
-from app.stores import open_store, sqlite_tables, values
+from app.stores import late_links, open_store, sqlite_tables, values
 from app.stores.base import StoreUnavailableError
-from app.stores.redis_store import session_key, user_key
+from app.stores.redis_steps import session_key, user_key
 from app.stores.sqlite_store import FILE_NAME
 from ranker.events import CLICK, EVENT, Action
 
@@ -67,10 +70,40 @@ async def opened(url=None, *, cluster=False, data_dir=None, read_timeout=5, writ
         await store.close()
 
 
+def documented_rules(of):
+    """The ACL rules that docs/stores.md gives for a "server", a "cluster" or a "sentinel"."""
+    page = (Path(__file__).parents[3] / "docs/stores.md").read_text()
+    server, cluster, sentinel = re.search(
+        r">PASSWORD (.*?)```.*?Cluster also needs `(.*?)`.*?needs only\s`(.*?)`", page, re.DOTALL
+    ).groups()
+    return {"server": server, "cluster": f"{server} {cluster}", "sentinel": sentinel}[of].split()
+
+
+def restricted(redis, *more_rules):
+    """The URL of a user who has only the documented rights."""
+    servers = getattr(redis, "servers", [redis])
+    rules = documented_rules("cluster" if len(servers) > 1 else "server")
+    for server in servers:
+        server.client.execute_command("ACL SETUSER", "aha", "reset", "on", ">word", *rules, *more_rules)
+    return re.sub("//(.*@)?", "//aha:word@", redis.url, count=1)
+
+
+async def until(condition, seconds=20):
+    async with asyncio.timeout(seconds):
+        while not condition():
+            await asyncio.sleep(0.02)
+
+
+def on_disk(folder):
+    """Read by another process, because closing a database's file here would drop SQLite's locks on it."""
+    return subprocess.run(["cat", *folder.iterdir()], capture_output=True, check=True).stdout
+
+
 class Rig:
     def __init__(self, monkeypatch):
         self.now = values.now_ms()
         monkeypatch.setattr(values, "now_ms", lambda: self.now)
+        monkeypatch.setattr(late_links, "GRACE", 0)
 
     def wait(self, milliseconds):
         self.now += milliseconds
@@ -120,9 +153,11 @@ class RedisRig(Rig):
         self.masters = redis.masters if self.cluster else [redis]
         for master in self.masters:
             master.client.flushall()
+            master.client.config_resetstat()
+        self.url = restricted(redis)
 
     def open(self):
-        return opened(self.redis.url, cluster=self.cluster)
+        return opened(self.url, cluster=self.cluster)
 
     def expire(self, milliseconds):
         for master in self.masters:
@@ -130,7 +165,8 @@ class RedisRig(Rig):
 
     def size(self):
         clients = [master.client for master in self.masters]
-        return sum(c.zcard(key) if c.type(key) == b"zset" else 1 for c in clients for key in c.keys("*"))
+        keys = [(client, key) for client in clients for key in client.keys("aha:{*")]
+        return sum(client.zcard(key) if client.type(key) == b"zset" else 1 for client, key in keys)
 
     def _find(self, whose, number):
         key = {"session": session_key, "user": user_key}[whose](number)

@@ -3,18 +3,19 @@
 import asyncio
 import itertools
 import random
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
-from app.stores import sqlite_tables, values
+from app.stores import late_links, sqlite_tables, values
 from app.stores.base import State, StoreUnavailableError, UnreadableStateError, Write
-from app.stores.redis_router import Router
+from app.stores.redis_pipelines import Pipelines
 from ranker.events import EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
 from ranker.ids import NONE
 from ranker.timestamps import LATEST_MS
 from tests.app.stores.rig import DAY, HOUR, RedisRig, SqliteRig, click, clicked, event, identities, in_loop
-from tests.redis_servers import RedisCluster, RedisServer
+from tests.redis_servers import REDIS_6, VALKEY, RedisCluster, RedisServer
 
 ANNA, BEN = 101, -(2**63)
 EMPTY = State(b"", b"")
@@ -22,12 +23,18 @@ NEWER = values.MAGIC + bytes([values.VERSION + 1]) + b"from the future"
 DAMAGED = [b"", b"garbage", values.HEADER + b"short", "wrong type"]
 
 
-@pytest.fixture(scope="module", params=["sqlite", "redis", "cluster"])
+SERVERS = {
+    "sqlite": nullcontext,
+    "redis": RedisServer,
+    "cluster": lambda: RedisCluster(replicas=False),
+    "redis 6": lambda: RedisServer(program=REDIS_6),
+    "valkey": lambda: RedisServer(program=VALKEY),
+}
+
+
+@pytest.fixture(scope="module", params=SERVERS)
 def server(request):
-    if request.param == "sqlite":
-        yield None
-        return
-    with RedisServer() if request.param == "redis" else RedisCluster(replicas=False) as server:
+    with SERVERS[request.param]() as server:
         yield server
 
 
@@ -37,13 +44,52 @@ def rig(server, monkeypatch, tmp_path):
 
 
 @in_loop
-async def test_strangers_are_empty_and_reading_stores_nothing(rig):
+async def test_strangers_are_empty_and_an_anonymous_read_stores_nothing(rig):
     async with rig.open() as store:
         await store.append([])
-        assert await store.read(1, ANNA) == await store.read(1, NONE) == EMPTY
-        await store.erase_session(1)
+        assert await store.read(1, ANNA) == await store.read(2, NONE) == EMPTY
+        await store.erase_session(3)
         await store.erase_user(ANNA)
-        assert rig.size() == 0
+    assert rig.size() == 0
+
+
+@pytest.mark.parametrize("by_another_worker", [False, True])
+@in_loop
+async def test_a_session_that_only_a_read_tied_to_a_user_is_erased_with_them(
+    rig, monkeypatch, by_another_worker
+):
+    monkeypatch.setattr(late_links, "GRACE", 0.3 * by_another_worker)
+    async with rig.open() as store, rig.open() as other:
+        for _ in ("at first", "and when the same pair comes back"):
+            await store.read(1, ANNA)
+            await store.append([Write(session, NONE, event(1)) for session in (1, 2, 3)])
+            await store.read(2, ANNA)
+            await (other if by_another_worker else store).erase_user(ANNA)
+            assert [identities(await store.read(session, NONE)) for session in (1, 2, 3)] == [[], [], [1]]
+        await store.erase_session(3)
+    assert rig.size() == 0
+
+
+@in_loop
+async def test_a_read_links_once_and_leaves_the_session_its_lifetime(rig, monkeypatch):
+    linked, add = [], late_links.LateLinks.add
+    monkeypatch.setattr(late_links.LateLinks, "add", lambda *call: linked.append(call[1:]) or add(*call))
+
+    async def read_and_close(session):
+        async with rig.open() as store:
+            return await store.read(session, ANNA)
+
+    async with rig.open() as store:
+        await store.append([Write(1, NONE, event(1)), Write(2, ANNA, event(1))])
+    rig.wait(SESSION_LIFETIME_MS - HOUR)
+    for session in (1, 1, 2):
+        assert identities(await read_and_close(session)) == [1]
+    rig.wait(HOUR)
+    assert await read_and_close(1) == EMPTY
+    assert linked == [(1, ANNA)]
+    rig.wait(values.LINK_RENEWAL_MS)
+    await read_and_close(1)
+    assert linked == [(1, ANNA)] * 2
 
 
 @in_loop
@@ -145,7 +191,8 @@ async def test_erasing_a_session_reaches_all_its_users_even_after_it_expired(rig
         await store.append([Write(1, user, click(user)) for user in range(1, 602)])
         rig.wait(age)
         await store.erase_session(1)
-        assert await store.read(1, ANNA) == (b"", click(1) + values.ID.pack(2))
+        assert await store.read(1, NONE) == EMPTY
+        assert clicked(await store.read(2, ANNA)) == [(2, 1)]
         await store.erase_session(2)
         assert rig.size() == 0
 
@@ -184,16 +231,16 @@ async def test_a_retry_completes_an_erasure_that_failed_at_any_step(rig, monkeyp
     steps_left = float("inf")
 
     def failing(step):
-        def counted(*arguments):
+        def counted(*arguments, **named):
             nonlocal steps_left
             if (steps_left := steps_left - 1) == -1:
                 raise StoreUnavailableError
-            return step(*arguments)
+            return step(*arguments, **named)
 
         return counted
 
-    monkeypatch.setattr(Router, "run", failing(Router.run))
-    monkeypatch.setattr(sqlite_tables, "_transaction", failing(sqlite_tables._transaction))
+    monkeypatch.setattr(Pipelines, "run", failing(Pipelines.run))
+    monkeypatch.setattr(sqlite_tables, "transaction", failing(sqlite_tables.transaction))
     monkeypatch.setattr(sqlite_tables, "PAGE", 2)
     async with rig.open() as store:
         for steps in itertools.count():
@@ -290,6 +337,8 @@ class Model:
         return [kept for kept in self.histories.get(user, []) if now < kept[2] + USER_LIFETIME_MS]
 
     def read(self, session, user, now):
+        if user != NONE:
+            self.links.add((session, user))
         clicks = b"".join(record.tobytes() + values.ID.pack(s) for record, s, _ in self.clicks(user, now))
         return b"".join(record.tobytes() for record in self.events(session, now)), clicks
 

@@ -3,22 +3,42 @@
 import asyncio
 import os
 import time
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import pytest
 from redis.crc import key_slot
 
-from app.stores import redis_node, redis_store
+from app.stores import late_links, redis_pipelines, redis_store
 from app.stores.base import StoreUnavailableError, Write
-from app.stores.redis_store import LINKS, session_key
+from app.stores.redis_steps import LINKS, session_key, user_key
 from ranker.ids import NONE
-from tests.app.stores.rig import click, clicked, event, eventually, identities, in_loop, opened
-from tests.redis_servers import HOST, RedisCluster, RedisServer, cluster
+from tests.app.stores.rig import (
+    click,
+    clicked,
+    event,
+    eventually,
+    identities,
+    in_loop,
+    opened,
+    restricted,
+    until,
+)
+from tests.redis_servers import (
+    HOST,
+    REDIS,
+    REDIS_6,
+    VALKEY,
+    RedisCluster,
+    RedisServer,
+    cluster,
+    free_cluster_port,
+)
 
 
 @pytest.fixture
-def server():
-    with RedisServer(persistent=True) as server:
+def server(request):
+    with RedisServer(persistent=True, program=getattr(request, "param", REDIS)) as server:
         yield server
 
 
@@ -34,6 +54,24 @@ def shards(whole_cluster):
     for master in whole_cluster.masters:
         master.client.flushall()
     return whole_cluster
+
+
+@asynccontextmanager
+async def moving_name(leads_to):
+    """A port that stands for a host name: each new connection goes to the last server in the list."""
+
+    async def carry(reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(65536):
+                writer.write(data)
+        writer.close()
+
+    async def connect(reader, writer):
+        their_reader, their_writer = await asyncio.open_connection(HOST, leads_to[-1].port)
+        await asyncio.gather(carry(reader, their_writer), carry(their_reader, writer))
+
+    async with await asyncio.start_server(connect, HOST, 0) as listener:
+        yield f"redis://{HOST}:{listener.sockets[0].getsockname()[1]}"
 
 
 async def assert_unavailable(call, match=None):
@@ -85,7 +123,7 @@ async def test_late_replies_from_a_frozen_redis_go_to_nobody(server):
 @in_loop
 async def test_a_frozen_redis_gathers_neither_sockets_nor_commands(server, monkeypatch):
     monkeypatch.setattr(redis_store, "MIN_PATIENCE", 0)
-    monkeypatch.setattr(redis_node, "MAX_WAITING", 100)
+    monkeypatch.setattr(redis_pipelines, "MAX_WAITING", 100)
     batch = [Write(1, NONE, event(1) * 200_000)]  # more than the kernel's buffers take
     async with opened(server.url, read_timeout=0.05, write_timeout=0.05) as store:
         await eventually(lambda: store.read(1, NONE))
@@ -118,6 +156,7 @@ async def test_our_own_busy_loop_is_not_taken_for_a_timeout(secure, tasks, secon
                 task.cancel()
 
 
+@pytest.mark.parametrize("server", [REDIS, REDIS_6, VALKEY], indirect=True)
 @in_loop
 async def test_a_full_redis_refuses_writes_but_still_reads_and_erases(server):
     async with opened(server.url) as store:
@@ -129,6 +168,68 @@ async def test_a_full_redis_refuses_writes_but_still_reads_and_erases(server):
         assert clicked(await store.read(1, 2)) == [(3, 2)]
 
 
+@in_loop
+async def test_a_read_does_not_wait_for_its_link_which_is_written_once_redis_takes_it(server, monkeypatch):
+    monkeypatch.setattr(late_links, "RETRY_PAUSE", 0.02)
+    async with opened(server.url) as store:
+        await store.append([Write(1, NONE, event(1))])
+        server.client.config_set("maxmemory", 1)
+        server.client.client_pause(60_000, all=False)
+        for _ in range(3):
+            assert identities(await store.read(1, 2)) == [1]
+        server.client.client_unpause()
+        await until(lambda: "errorstat_OOM" in server.client.info("errorstats"))
+        server.client.config_set("maxmemory", 0)
+        await until(lambda: server.client.exists(user_key(2) + LINKS))
+    async with opened(server.url) as other:
+        await other.erase_user(2)
+    assert server.client.keys() == []
+
+
+@pytest.mark.parametrize("server", [REDIS, REDIS_6, VALKEY], indirect=True)
+@in_loop
+async def test_a_demoted_redis_is_left_for_the_master_that_its_name_now_leads_to(server):
+    leads_to = [server]
+    with RedisServer() as master:
+        async with moving_name(leads_to) as url, opened(url) as store:
+            await store.append([Write(1, 2, click(1))])
+            server.client.replicaof(HOST, master.port)
+            leads_to.append(master)
+            await store.append([Write(1, 2, click(2))])
+            assert clicked(await store.read(1, 2)) == [(1, 2)]
+
+
+@pytest.mark.parametrize("server", [REDIS, REDIS_6, VALKEY], indirect=True)
+@pytest.mark.parametrize(("rule", "named"), [("-eval", "EVAL"), ("-zadd", "a command")])
+@in_loop
+async def test_a_denied_command_is_reported(server, rule, named):
+    async with opened(restricted(server, rule)) as store:
+        await assert_unavailable(store.append([Write(1, 2, click(1))]), f"ACL denies ({named}|ZADD)")
+
+
+@in_loop
+async def test_a_denied_cluster_slots_is_reported(shards):
+    async with opened(restricted(shards, "-cluster|slots"), cluster=True) as store:
+        await assert_unavailable(store.read(1, NONE), "ACL denies CLUSTER SLOTS")
+
+
+@in_loop
+async def test_one_server_taken_for_a_cluster_says_so(server):
+    async with opened(server.url, cluster=True) as store:
+        await assert_unavailable(store.read(1, NONE), "unset AHA_REDIS_CLUSTER")
+
+
+@in_loop
+async def test_a_cluster_takes_every_tls_parameter(shards):
+    certificate = shards.servers[0].certificate
+    more = f"&ssl_ca_path={certificate.parent}&ssl_certfile={certificate}&ssl_password=unused"
+    async with opened(
+        f"{shards.url}{more}&ssl_keyfile={certificate.with_suffix('.key')}", cluster=True
+    ) as store:
+        await store.append([Write(s, s, click(1)) for s in range(1, 31)])
+
+
+@pytest.mark.parametrize("server", [REDIS, REDIS_6], indirect=True)
 @in_loop
 async def test_a_demoted_redis_is_unavailable_until_it_is_promoted(server):
     with RedisServer() as master:
@@ -169,13 +270,22 @@ async def test_a_session_is_followed_while_its_slot_migrates(shards):
     key = session_key(1)
     source, slot = shards.master_of(key), key_slot(key)
     target = next(master for master in shards.masters if master is not source)
-    async with opened(shards.url, cluster=True) as store:
+    async with opened(restricted(shards), cluster=True) as store:
         await store.append([Write(1, 2, click(1))])
         cluster(target, "SETSLOT", slot, "IMPORTING", cluster(source, "MYID"))
         cluster(source, "SETSLOT", slot, "MIGRATING", cluster(target, "MYID"))
-        source.client.migrate(HOST, target.port, [key, key + LINKS], 0, 5000, auth="secret")
+        source.client.migrate(HOST, target.port, [key], 0, 5000, auth="secret")
         target.client.script_flush()
-        await store.append([Write(1, 2, click(2))])
+        source.client.config_resetstat()
+        writing = asyncio.create_task(store.append([Write(1, 2, click(2))]))
+
+        def refusals():  # while the session's two keys are apart
+            return source.client.info("errorstats").get("errorstat_TRYAGAIN", {"count": 0})["count"]
+
+        await until(lambda: writing.done() or refusals() > 20)  # more than redis-py puts up with
+        assert identities(await store.read(1, 2)) == [1]
+        source.client.migrate(HOST, target.port, [key + LINKS], 0, 5000, auth="secret")
+        await writing
         assert identities(await store.read(1, 2)) == [1, 2]
         for master in (target, *shards.masters):
             cluster(master, "SETSLOT", slot, "NODE", cluster(target, "MYID"))
@@ -191,3 +301,48 @@ async def test_it_follows_a_failover(shards, crash):
         await eventually(lambda: store.append([Write(s, s, click(2)) for s in range(1, 31)]))
         for s in range(1, 31):
             assert clicked(await store.read(s, s)) == [(s, 1), (s, 2)]
+
+
+@in_loop
+async def test_it_leaves_a_frozen_master_once_that_is_replaced(shards):
+    frozen = shards.masters[1]
+    writes = [Write(s, s, click(1)) for s in range(1, 31)]
+    async with opened(shards.url, cluster=True, read_timeout=1, write_timeout=1) as store:
+        await eventually(lambda: store.append(writes))
+        frozen.freeze()
+        try:
+            await eventually(lambda: store.append(writes), seconds=30)
+        finally:
+            frozen.thaw()
+
+
+@in_loop
+async def test_it_starts_and_erases_while_the_first_shard_is_down():
+    with RedisCluster(replicas=False) as shards:
+        dead = shards.servers[0]
+        session = next(s for s in range(1, 99) if shards.master_of(session_key(s)) is not dead)
+        dead.stop()
+        async with opened(shards.servers[1].url, cluster=True) as store:
+            await store.append([Write(session, NONE, event(1))])
+            assert identities(await store.read(session, NONE)) == [1]
+            await store.erase_session(session)
+            assert identities(await store.read(session, NONE)) == []
+
+
+@in_loop
+async def test_a_cluster_whose_every_address_changed_is_found_by_its_name():
+    with ExitStack() as stack:
+        old, new = (
+            stack.enter_context(RedisServer(settings={"cluster-enabled": "yes"}, port=free_cluster_port()))
+            for _ in range(2)
+        )
+        for server in (old, new):
+            server.client.config_set("cluster-announce-ip", HOST)
+            cluster(server, "ADDSLOTSRANGE", 0, 16383)
+        leads_to = [old]
+        async with moving_name(leads_to) as url, opened(url, cluster=True) as store:
+            await eventually(lambda: store.append([Write(1, NONE, event(1))]))
+            leads_to.append(new)
+            old.stop()
+            await eventually(lambda: store.append([Write(1, NONE, event(2))]))
+        assert new.client.exists(session_key(1))

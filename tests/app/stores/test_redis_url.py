@@ -4,6 +4,7 @@ import traceback
 import pytest
 
 from app.stores.base import StoreUnavailableError, Write
+from app.stores.redis_url import read_url
 from ranker.errors import AhaError
 from tests.app.stores.rig import event, identities, in_loop, opened
 from tests.redis_servers import HOST, RedisServer
@@ -40,6 +41,13 @@ def server():
         "redis://:{0}@127.0.0.1?ssl_cert_reqs=required",
         "rediss://127.0.0.1?ssl_cert_reqs={0}",
         "rediss://:{0}@127.0.0.1?ssl_ca_certs=missing.crt",
+        "redis://127.0.0.1?sentinel_password={0}",
+        "redis+sentinel://:{0}@127.0.0.1",
+        "redis+sentinel://:{0}@127.0.0.1,/main",
+        "redis+sentinel://:{0}@127.0.0.1/main/first",
+        "redis+sentinel://{0}:1/2@127.0.0.1/0",
+        "redis+sentinel://127.0.0.1/main?{0}=1",
+        "http+sentinel://:{0}@127.0.0.1/main",
     ],
 )
 @in_loop
@@ -50,12 +58,20 @@ async def test_a_malformed_url_is_refused_without_being_repeated(url):
     assert_discreet(refusal.value)
 
 
-@pytest.mark.parametrize("url", [None, "redis://127.0.0.1/3"])
+@pytest.mark.parametrize("url", [None, "redis://127.0.0.1/3", "redis+sentinel://127.0.0.1/main"])
 @in_loop
 async def test_a_cluster_needs_a_url_without_a_database(url):
     with pytest.raises(AhaError, match="Cluster"):
         async with opened(url, cluster=True):
             pass
+
+
+def test_a_sentinel_url_keeps_the_masters_login_apart_from_the_sentinels():
+    url = "redis+sentinel://aha:a%2Cb@one,[::1]:7,three:8/my%20master/2?sentinel_password=theirs"
+    endpoint = read_url(url, None, cluster=False)
+    assert (endpoint.addresses, endpoint.master) == ([("one", 26379), ("::1", 7), ("three", 8)], "my master")
+    assert endpoint.options == {"username": "aha", "password": "a,b", "db": 2}
+    assert endpoint.sentinel_options == {"username": None, "password": "theirs"}
 
 
 @in_loop

@@ -1,9 +1,11 @@
 import asyncio
-import random
+import os
+import shutil
 import sqlite3
 import stat
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +15,19 @@ from app.stores import sqlite_store, values
 from app.stores.base import StoreUnavailableError, UnreadableStateError, Write
 from app.stores.sqlite_store import FILE_NAME
 from ranker.errors import AhaError
-from tests.app.stores.rig import DAY, SqliteRig, click, event, identities, in_loop, opened
+from ranker.ids import NONE
+from tests.app.stores.rig import (
+    DAY,
+    SqliteRig,
+    click,
+    clicked,
+    event,
+    eventually,
+    identities,
+    in_loop,
+    opened,
+)
+from tests.redis_servers import require
 
 WORKER = """
 import asyncio, itertools, pathlib, sys
@@ -28,6 +42,14 @@ async def work():
             await asyncio.sleep(0.001)
 
 asyncio.run(work())
+"""
+
+ON_OLD_SQLITE = """
+import os, sys
+sys.setdlopenflags(os.RTLD_LAZY)  # Python was built for a later one, and names functions that this lacks
+import pytest, sqlite3
+assert sqlite3.sqlite_version == "3.34.0"
+sys.exit(pytest.main())
 """
 
 
@@ -97,31 +119,64 @@ async def test_expired_state_is_dropped_without_any_request(tmp_path, monkeypatc
             await asyncio.sleep(0.02)
 
 
-def on_disk(folder):
-    """Read by another process, because closing a database's file here would drop SQLite's locks on it."""
-    return subprocess.run(["cat", *folder.iterdir()], capture_output=True, check=True).stdout
+@pytest.mark.parametrize("read_only", [".", FILE_NAME])
+@in_loop
+async def test_a_read_only_folder_or_file_is_refused_at_the_start(read_only):
+    with tempfile.TemporaryDirectory() as name:  # pytest's own are closed to other users
+        folder, user = Path(name), os.geteuid()
+        async with opened(data_dir=folder) as store:
+            await store.append([Write(1, 2, click(1))])
+        for path in (folder, folder / FILE_NAME):
+            path.chmod(0o555 if path == folder / read_only else 0o777)
+        os.seteuid(user or 65534)  # root may write anywhere
+        try:
+            with pytest.raises(AhaError, match=r"Cannot write.*AHA_DATA_DIR"):
+                async with opened(data_dir=folder):
+                    pass
+        finally:
+            os.seteuid(user)
 
 
 @in_loop
-async def test_an_erased_click_is_in_no_file_when_the_erasure_returns(tmp_path):
+async def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
+    batch = [Write(session, 2, click(1)) for session in range(2, 100)]
     async with opened(data_dir=tmp_path) as store:
         await store.append([Write(1, 2, click(1))])
-        assert click(1) in on_disk(tmp_path)
-        await store.erase_session(1)
-        assert click(1) not in on_disk(tmp_path)
+        store._database.execute("PRAGMA max_page_count = 1")  # gives the same error as a full disk
+        with pytest.raises(StoreUnavailableError, match=rf"{tmp_path}.* is full.*AHA_DATA_DIR"):
+            await store.append(batch)
+        assert clicked(await store.read(1, 2)) == [(1, 1)]
+        store._database.execute("PRAGMA max_page_count = 1000")
+        await store.append(batch)
 
 
 @in_loop
-async def test_the_copies_that_sqlite_left_of_erased_rows_are_scrubbed(tmp_path):
-    pick = random.Random(1)
-    users = [pick.getrandbits(63) for _ in range(1500)]
-    async with opened(data_dir=tmp_path) as store:
-        for turn in range(1, 9):  # growing rows make pages split and rows move
-            await store.append([Write(u, u, click(turn, reference=u)) for u in pick.sample(users, 750)])
-        await asyncio.gather(*map(store.erase_user, users[::4]))
-    left = on_disk(tmp_path)
-    assert values.ID.pack(users[1]) in left
-    assert not [u for u in users[::4] if values.ID.pack(u) in left or u.to_bytes(8, "big") in left]
+async def test_a_read_does_not_wait_for_its_link_while_the_file_is_locked(tmp_path):
+    async with opened(data_dir=tmp_path, write_timeout=0.01) as store:
+        await store.append([Write(1, NONE, event(1))])
+        with closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as other:
+            other.execute("BEGIN EXCLUSIVE")
+            assert identities(await store.read(1, 2)) == [1]
+            await asyncio.sleep(0.05)  # the link's first attempt fails
+        await eventually(lambda: store.erase_user(2))
+        assert identities(await store.read(1, NONE)) == []
+
+
+def test_the_oldest_sqlite_that_we_support_passes_these_tests():
+    require("sqlite3.34")
+    library = Path(shutil.which("sqlite3.34")).resolve().parents[1] / "lib/libsqlite3.so.0"
+    here = Path(__file__).parent
+    chosen = [
+        here / "test_contract.py",
+        here / "test_sqlite_upkeep.py",
+        "-k",
+        "contract and sqlite or killed_worker",
+    ]
+    command = [sys.executable, "-c", ON_OLD_SQLITE, "-q", "--noconftest", "-p", "no:cacheprovider", *chosen]
+    done = subprocess.run(
+        command, env=os.environ | {"LD_PRELOAD": str(library)}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("cause", ["newer", "damaged"])

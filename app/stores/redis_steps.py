@@ -1,0 +1,68 @@
+"""The keys in Redis, and the commands that run our scripts on them. docs/stores.md describes the keys."""
+
+import hashlib
+from importlib.resources import files
+
+from app.stores import values
+from app.stores.redis_clients import Command
+from app.stores.values import ID
+from ranker import events
+
+HOUR_MS = 3_600_000
+PAGE = 100  # writes or links in one step, so that no step holds Redis for long
+RENEWAL_HOURS = values.LINK_RENEWAL_MS // HOUR_MS
+LINKS = b":link%d" % values.VERSION
+
+_CONSTANTS = {
+    "HEADER": "'" + "".join(f"\\{byte}" for byte in values.HEADER) + "'",
+    "NOBODY": "'" + "\\0" * ID.size + "'",
+    # The marks among a session's links are as long as an id, so every version's erasure removes them.
+    "ANONYMOUS": "'no user!'",
+    "STRANGERS": "'unknown!'",
+    "LINKS": f"'{LINKS.decode()}'",
+    "EVENT": events.EVENT.itemsize,
+    "CLICK": events.CLICK.itemsize,
+    "DATED_CLICK": values.DATED_CLICK.size,
+    "IDENTITY_AT": values.OFFSETS["identity"],
+    "ACTION_AT": values.OFFSETS["action"],
+    "CLICKOUT": int(events.Action.CLICKOUT),
+    "LAST_ACTION": int(max(events.Action)),
+    "MAX_EVENTS": events.MAX_EVENTS,
+    "MAX_CLICKS": events.MAX_CLICKS,
+    "HOUR": HOUR_MS,
+    "USER_SECONDS": events.USER_LIFETIME_MS // 1000,
+    "LINK_HOURS": values.LINK_LIFETIME_MS // HOUR_MS,
+    "RENEWAL_HOURS": RENEWAL_HOURS,
+    "MAX_RENEWED_LINKS": values.MAX_RENEWED_LINKS,
+    # As text, because Lua is slow to format a number for a command.
+    "SESSION_LIFETIME": f"'{events.SESSION_LIFETIME_MS}'",
+    "MARK_LIFETIME": f"'{events.SESSION_LIFETIME_MS + HOUR_MS}'",
+    "LINK_LIFETIME": f"'{values.LINK_LIFETIME_MS}'",
+    "PAGE": f"'{PAGE}'",
+}
+_PRELUDE = "".join(f"local {name} = {value} " for name, value in _CONSTANTS.items())
+SCRIPT = _PRELUDE.encode() + files("app.stores").joinpath("scripts.lua").read_bytes()
+SEARCH_SCRIPT = _PRELUDE.encode() + files("app.stores").joinpath("search.lua").read_bytes()
+SHA = hashlib.sha1(SCRIPT, usedforsecurity=False).hexdigest().encode()
+
+
+def session_key(session: int) -> bytes:
+    return b"aha:{s%016x}" % (session & 0xFFFF_FFFF_FFFF_FFFF)
+
+
+def user_key(user: int) -> bytes:
+    return b"aha:{u%016x}" % (user & 0xFFFF_FFFF_FFFF_FFFF)
+
+
+def step(name: bytes, key: bytes, *arguments: bytes | int) -> Command:
+    """A step of `scripts.lua` on one session or user."""
+    return ("EVALSHA", SHA, 2, key, key + LINKS, name, values.now_ms(), *arguments)
+
+
+def stale_hour() -> int:
+    """Links of this hour or an earlier one are due for renewal."""
+    return values.now_ms() // HOUR_MS - RENEWAL_HOURS
+
+
+def ids(packed: list[bytes]) -> list[int]:
+    return [ID.unpack(one)[0] for one in packed]
