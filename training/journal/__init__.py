@@ -1,1 +1,1 @@
-"""Learn from the service's own journal: join its clicks, honour erasures, compare models and retrain."""
+"""Learn from the service's own journal: join its clicks, honour erasures, and retrain."""
