@@ -40,7 +40,7 @@ class Visitors:
         hotels, prices = rng.choice(HOTELS, LISTED, replace=False), rng.integers(40, 300, LISTED)
         appeal = self.quality[hotels] - 3 * np.log(prices / 100) + rng.normal(0, 0.3, LISTED)
         liking = dict(zip(map(str, hotels), appeal, strict=True))
-        shown = {"impressions": list(liking), "prices": prices.tolist()}
+        given = {"impressions": list(liking), "prices": prices.tolist()}
         context = {"city": f"city {user % 3}", "device": "mobile", "current_filters": ["Pool"] * (user % 2)}
 
         def send(second, action, hotel, **fields):
@@ -51,13 +51,15 @@ class Visitors:
         for second in range(0, 20 * rng.integers(1, 3), 20):
             if rng.random() < 0.3:
                 send(second + 2, "interaction item image", str(rng.choice(hotels)))
-            request = who | shown | context | {"model": arms[user % len(arms)], "timestamp": now + second + 4}
+            request = who | given | context | {"model": arms[user % len(arms)], "timestamp": now + second + 4}
             answer = replicas[1].post("/rank", request)
             order = [item["item_id"] for item in answer["items"]]
             seen = [hotel for rank, hotel in enumerate(order, 1) if rng.random() < rank**-0.7]
             if liking[best := max(seen, key=liking.get)] > 0.5:
                 if rng.random() < 0.3:  # it happened before the ranking, but arrives after it
                     send(second + 3, "interaction item deals", best)
+                price = dict(zip(*given.values(), strict=True))
+                shown = {"impressions": order, "prices": [price[hotel] for hotel in order]}
                 extras = [{}, {"request_id": answer["request_id"]}, shown][rng.integers(3)]
                 send(second + 9, "clickout item", best, **extras)
                 self.clicks.append((who["session_id"], best, answer))
@@ -110,7 +112,9 @@ def test_the_features_rebuilt_for_each_click_give_the_scores_that_were_served(si
     made = sorted(site.clicks, key=lambda click: hash_id(click[0]))
     assert set(log.dropped) == {"repeated event"}
     checked = 0
-    for own, rank, (session, hotel, answer) in zip(examples.batches(1), log.served.ranks, made, strict=True):
+    starts = log.served.lists.contexts["hotels_start"][log.served.clicked]
+    ranks = log.served.places[starts + examples.labels]
+    for own, rank, (session, hotel, answer) in zip(examples.batches(1), ranks, made, strict=True):
         hotels = own.lists.impressions[own.rows()].tolist()
         assert (own.lists.contexts["session"][0], hotels[own.labels[0]]) == (
             hash_id(session),

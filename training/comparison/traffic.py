@@ -5,19 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ranker.entries import Entry, files_in, scan, session_of, user_of
+from ranker.erasures import find_erased
 from ranker.ids import NONE, plain_name
 from training.journal.clicks import Click, Clicks, by_ranking
-from training.journal.entries import (
-    Entry,
-    answer_of,
-    files_in,
-    is_replayed,
-    scan,
-    scan_numbered,
-    session_of,
-    user_of,
-)
-from training.journal.erasures import find_erased
+from training.journal.entries import answer_of, is_replayed, scan_numbered
 from training.logs.log import SIMULATED_PREFIX
 
 SliceField = Literal["platform", "device"]

@@ -8,11 +8,12 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ranker.arrays import Ints
+from ranker.entries import Entry, session_of
 from ranker.events import ACTIONS, Action
 from ranker.ids import NONE, hash_hotel
 from ranker.journal import from_hex
-from training.journal.entries import Entry, answer_of, events_of, hotels_of, session_of
-from training.journal.rankings import Arrival, Ranking, being_looked_at, number_turns, sight_of
+from training.journal.entries import answer_of, events_of, hotels_of
+from training.journal.rankings import MOST_SKEW_MS, Arrival, Ranking, being_looked_at, number_turns, sight_of
 
 UNJOINED = "clickout on no journaled list"
 CLICKED_AGAIN = "second click on one hotel of one ranking"
@@ -65,6 +66,8 @@ class Clicks:
     def __init__(self) -> None:
         self._clicks: defaultdict[int, dict[int, Click]] = defaultdict(dict)  # by session and identity
         self._first_events: dict[int, Arrival] = {}
+        # Where even the promptest look reached a file late, its clock is that far ahead of the caller's.
+        self._leads: dict[int, int] = {}
         self._rankings: defaultdict[int, list[Ranking]] = defaultdict(list)
         self._offers: defaultdict[int, dict[int, _Offers]] = defaultdict(dict)  # by session and hotel
 
@@ -76,6 +79,8 @@ class Clicks:
         session, arrival = session_of(event), Arrival(event["at"], file)
         self._first_events[session] = min(arrival, self._first_events.get(session, arrival))
         if ACTIONS[event["action_type"]] is not Action.CLICKOUT:
+            if (delay := event["at"] - event["timestamp"]) < self._leads.get(file, MOST_SKEW_MS):
+                self._leads[file] = max(delay, 0)
             return None
         clicks, identity = self._clicks[session], from_hex(event["identity"])
         if identity in clicks and clicks[identity].arrival <= arrival:
@@ -97,7 +102,7 @@ class Clicks:
         ranking = Ranking(
             line["request_id"],
             Arrival(line["at"], file),
-            line["timestamp"],
+            line["timestamp"] - (0 if line.get("timed") else self._leads.get(file, 0)),
             timed=bool(line.get("timed")),
             degraded=bool(line.get("degraded")),
             sight=sight_of(events),

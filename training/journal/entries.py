@@ -4,42 +4,17 @@ import re
 from base64 import b64decode
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ranker.arrays import Ints, Records
-from ranker.errors import AhaError
-from ranker.events import ACTIONS, CLICK, EVENT, event_fields
-from ranker.ids import hash_hotel, hash_id
-from ranker.journal import Reader, from_hex, journal_files
+from ranker.entries import Entry, clicks_of, scan, session_of
+from ranker.events import ACTIONS, EVENT, event_fields
+from ranker.ids import hash_hotel
+from ranker.journal import from_hex
 from ranker.lists import Lists, one_list
 
-Entry = dict[str, Any]
-
 _REPLAYED = re.compile(r"(sim-)?replay-[0-9a-f]{8}-")  # how `aha replay` begins its session ids
-
-
-def files_in(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        raise AhaError(f"There is no journal folder {folder}. Name the one in the service's AHA_JOURNAL.")
-    return journal_files(folder)
-
-
-def scan(files: Sequence[Path], **handlers: Callable[[Entry], object]) -> int:
-    """Hand each line to the handler named for its kind. Returns how many lines were torn."""
-    reader = Reader()
-    for path in files:
-        for entry in reader.entries(path):
-            try:
-                if handler := handlers.get(entry["kind"]):
-                    handler(entry)
-            except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-                raise AhaError(
-                    f"{path} has a line that the service did not write ({error!r}). Restore the file, or "
-                    "move it out of the folder."
-                ) from error
-    return reader.torn
 
 
 def scan_numbered(files: Sequence[Path], kind: str, handler: Callable[[Entry, int], object]) -> int:
@@ -49,14 +24,6 @@ def scan_numbered(files: Sequence[Path], kind: str, handler: Callable[[Entry, in
         return scan([files[number]], **{kind: lambda entry: handler(entry, number)})
 
     return sum(map(scan_one, range(len(files))))
-
-
-def session_of(entry: Entry) -> int:
-    return hash_id(entry["session_id"])
-
-
-def user_of(entry: Entry) -> int:
-    return hash_id(entry.get("user_id"))
 
 
 def is_replayed(entry: Entry) -> bool:
@@ -74,10 +41,6 @@ def answer_of(ranking: Entry) -> list[int]:
 
 def events_of(ranking: Entry) -> Records:
     return np.frombuffer(b64decode(ranking.get("events") or ""), EVENT)
-
-
-def clicks_of(ranking: Entry) -> Records:
-    return np.frombuffer(b64decode(ranking.get("clicks") or ""), CLICK)
 
 
 def record_of(event: Entry) -> Records:

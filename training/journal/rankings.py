@@ -48,7 +48,7 @@ class Ranking:
 
     request_id: str
     arrival: Arrival
-    timestamp: int
+    timestamp: int  # by the caller's clock, as far as that is known
     timed: bool
     degraded: bool
     sight: Sight

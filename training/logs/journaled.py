@@ -7,22 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Ints
+from ranker.entries import Entry, scan, session_of, user_of
+from ranker.erasures import Erased
 from ranker.events import EVENT
 from ranker.ids import NONE, hash_name
 from ranker.lists import CONTEXT, Lists
 from training.journal.clicks import CLICKED_AGAIN, REPLAYED, TORN, UNJOINED, Click, Clicks
-from training.journal.entries import (
-    Entry,
-    answer_of,
-    is_replayed,
-    list_of,
-    record_of,
-    scan,
-    scan_numbered,
-    session_of,
-    user_of,
-)
-from training.journal.erasures import Erased
+from training.journal.entries import answer_of, is_replayed, list_of, record_of, scan_numbered
 from training.journal.rankings import Ranking
 from training.logs.log import CLICKOUT, SIMULATED_PREFIX, Log
 from training.logs.served import Packed, ServedRankings, stack

@@ -19,12 +19,14 @@ LETTERS = {hash_hotel(letter): letter for letter in "abcdefgh"}
 class Session:
     """Lines as replicas write them, each by its own clock. A ranking sees the events so far."""
 
-    def __init__(self, name="s", skews=(0,), pause=2):
-        self.name, self.skews, self.pause = name, skews, pause
+    def __init__(self, name="s", skews=(0,), stamped=False):
+        self.name, self.skews, self.stamped = name, skews, stamped
         self.second, self.stored, self.files = 0, [], [[] for _ in skews]
 
     def _line(self, make, replica, *arguments, **fields):
-        self.second += self.pause
+        self.second += 2
+        if self.stamped and make is not ranking:  # the service lets no event lie ahead of its own clock
+            fields["timestamp"] = milliseconds(self.second + min(self.skews[replica], 0))
         self.files[replica].append(make(self.name, self.second + self.skews[replica], *arguments, **fields))
         return self.files[replica][-1]
 
@@ -125,12 +127,17 @@ def test_another_clickout_on_the_ranking_tells_how_it_was_shown(tmp_path):
 
 
 @pytest.mark.parametrize("skew", [5, -5, 300, -300])
-def test_clickouts_join_the_right_lists_whichever_requests_go_to_a_replica_with_a_wrong_clock(tmp_path, skew):
+@pytest.mark.parametrize("stamped", [False, True])
+def test_clickouts_join_the_right_lists_though_one_replica_has_a_wrong_clock(tmp_path, skew, stamped):
+    files = [], []
     for number, replicas in enumerate(itertools.product((0, 1), repeat=6)):
         first, look, second, click, third, last = replicas
-        visit = Session(str(number), (0, skew)).rank("abc", replica=first).look("c", look)
+        visit = Session(str(number), (0, skew), stamped).rank("abc", replica=first).look("c", look)
         visit.rank("abc", "cab", second).click("c", replica=click)
-        visit.rank("abc", "cba", third).click("b", replica=last).write(tmp_path)
+        visit.rank("abc", "cba", third).click("b", replica=last)
+        files = [before + lines for before, lines in zip(files, visit.files, strict=True)]
+    for lines in files:
+        write(tmp_path, *lines)
     assert sorted(found_and_clicked(tmp_path)) == [("abc", "cab")] * 64 + [("cba", "cba")] * 64
 
 
