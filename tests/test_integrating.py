@@ -43,4 +43,6 @@ def test_the_commands_lead_from_the_first_event_to_a_promoted_model(tmp_path):
     bundle = current_bundle(tmp_path / "models")
     assert read_manifest(bundle).simulated
     assert f"current: {bundle.name}" in said
+    assert f"current: {bundle.name} against given: " in said
+    assert "<img" in (tmp_path / "comparison.html").read_text()
     assert "current: rule" not in said  # those lists came before --since
