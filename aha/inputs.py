@@ -12,6 +12,7 @@ from training.logs import read_hotels, read_journal, read_log
 from training.logs.files import print_passed_over
 from training.logs.layouts import HOTELS, LOG
 from training.logs.log import Hotels, Log
+from training.logs.rows import Tally
 from training.progress import console, print_counts, stage
 from training.vocabulary import NO_HOTELS
 
@@ -47,8 +48,11 @@ def _described(log: Log) -> Log:
 def load_hotels(path: Path | None) -> Hotels:
     if path is None:
         return NO_HOTELS
+    tally = Tally()
     with stage("Reading the hotels"):
-        hotels = read_hotels(path)
+        hotels = read_hotels(path, tally)
+    for reason, count in tally.dropped.most_common():
+        console.print(f"  dropped {count:,}: {reason}")
     print_passed_over([path], HOTELS)
     return hotels
 

@@ -15,7 +15,7 @@ from app.limits import MAX_FILTERS, MAX_HOURS_AHEAD, MAX_ID_LENGTH, MAX_TEXT_LEN
 from ranker.events import ACTIONS, MAX_HOTELS, MAX_PRICE, Action
 from ranker.ids import plain_id
 from ranker.list_text import split_list
-from ranker.row import MAX_STEP, read_action, read_id, read_price, read_step, read_text
+from ranker.row import MAX_STEP, read_action, read_id, read_name, read_price, read_step, read_text
 from ranker.timestamps import FORMS, now_ms, to_milliseconds
 
 
@@ -116,8 +116,8 @@ OptionalId = Annotated[str | None, *_text(MAX_ID_LENGTH)]
 UserId = Annotated[OptionalId, _as_id("user_id")]
 EventId = Annotated[OptionalId, _as_id("event_id")]
 _AnyText = Annotated[str | None, *_text(MAX_TEXT_LENGTH)]
-Text = Annotated[_AnyText, AfterValidator(lambda text: read_text(text))]
-Platform = Annotated[_AnyText, AfterValidator(lambda text: read_text(text, "platform"))]
+Text = Annotated[_AnyText, AfterValidator(lambda text: read_name(text))]
+Platform = Annotated[_AnyText, AfterValidator(lambda text: read_name(text, "platform"))]
 Reference = Annotated[_AnyText, _as_id("reference")]
 Step = Annotated[int | None, *_number("integer", MAX_STEP, read_step)]
 Price = Annotated[float | None, *_number("number", MAX_PRICE, read_price, " (1250, not 1,250)")]

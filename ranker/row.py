@@ -6,11 +6,14 @@ these functions or with the tables and patterns that they use.
 
 import hashlib
 import re
+from decimal import Decimal
 
 from ranker.events import ACTIONS, MAX_PRICE, Action
 from ranker.ids import ABSENT, plain_id
 
 MAX_STEP = 2**31 - 1
+NAMES = ("platform", "city", "device", "current_filters", "properties")
+PADDING = "\0"
 
 # Stored hashes depend on ABSENT, so it is closed, and further markers go here. This one is Snowflake's.
 NULL_MARKERS = ABSENT | {"\\\\N"}
@@ -34,7 +37,7 @@ PLACEHOLDERS = {
     "user_id": re.compile(f"(?i)^(?:{_NO_ID}|0+|-1)$"),  # sessions and events may be counted from 0
 }
 
-_STEP = re.compile(r"\+?(\d{1,10})(?:[.,](?!000$)0+)?")
+_STEP = re.compile(r"\+?\d{1,10}([.,](?!000$)\d+)?([eE]\+?\d\d?)?")  # 1,000 could be one or a thousand
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s'])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
 
@@ -46,9 +49,15 @@ def null_markers(column: str) -> frozenset[str]:
     return _PLATFORM_MARKERS if column == "platform" else NULL_MARKERS
 
 
-def read_text(text: str | None, column: str = "") -> str | None:
+def read_text(text: str | None) -> str | None:
     """A value without the spaces around it, or None if it is absent."""
     text = text.strip() if text else ""
+    return None if text in NULL_MARKERS else text
+
+
+def read_name(text: str | None, column: str = "") -> str | None:
+    """The same for one of the NAMES, without the padding of a fixed-width column."""
+    text = text.replace(PADDING, "").strip() if text else ""
     return None if text in null_markers(column) else text
 
 
@@ -66,10 +75,12 @@ def read_action(text: str | None) -> Action | None:
 def read_step(text: str | None) -> int | None:
     if (text := read_text(text)) is None:
         return None
-    whole = _STEP.fullmatch(text)
-    if not whole or int(whole[1]) > MAX_STEP:
-        raise ValueError(f"write a whole number from 0 to {MAX_STEP:,}")
-    return int(whole[1])
+    if _STEP.fullmatch(text):
+        step = Decimal(text.replace(",", "."))
+        rounded = int(step.as_tuple().exponent) > 0  # 1E+01 may have been 12
+        if not rounded and step <= MAX_STEP and step == int(step):
+            return int(step)
+    raise ValueError(f"write a whole number from 0 to {MAX_STEP:,}")
 
 
 def read_price(text: str | None, *, points_group: bool = False) -> float | None:

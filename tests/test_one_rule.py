@@ -51,7 +51,7 @@ def lists(values):
 
 
 IDS = words("7", "7.0", "7,00", "007", "0", "-1", "unknown", "Guest", NIL, "(not set)", alphabet="07a-É")
-NAMES = words("Málaga, Spain", "ROME", "7.0", "[New] Pool", "Kid's", alphabet="aß \"'\\")
+NAMES = words("Málaga, Spain", "ROME", "Oslo\0\0", "7.0", "[New] Pool", "Kid's", alphabet="aß \"'\\")
 PRICES = words("1,250.50", "1.250,50", "1,250", "1.250", "1 250", "inf", "1e12", "1e13", alphabet="0125.,-e_")
 MOMENTS = words(
     *("20270102", "20231101100000", "1.7E+12", "45231.41667", "1700000000123", "1700000000123456789"),
@@ -62,7 +62,9 @@ TEXT = {
     **dict.fromkeys(["session_id", "user_id", "event_id", "reference"], IDS),
     **dict.fromkeys(["platform", "city", "device"], NAMES),
     "timestamp": MOMENTS,
-    "step": words("3.0", "3,00", "1.000", "1_0", "2147483647", "2147483648", alphabet="013.+-"),
+    "step": words(
+        "3.0", "3,00", "1.000", "1_0", "1E+00", "1E+01", "2147483647", "2147483648", alphabet="013.+-"
+    ),
     "action_type": words("Clickout ITEM", "ſearch for poi", "search for item", alphabet="a"),  # noqa: RUF001
     "current_filters": lists(NAMES),
     "impressions": lists(IDS),
@@ -137,7 +139,8 @@ def test_a_json_line(tmp_path_factory, change):
     ("field", "text", "value"),
     [
         ("city", "NULL", None),
-        ("platform", "NA", "NA"),
+        ("platform", "NA\0", "NA"),
+        ("step", "1.20E+01", 12),
         ("prices", "1,250.50|1.250,5", [1250.5, 1250.5]),
         ("prices", "{NULL,1.250}", [None, 1.25]),
         ("timestamp", "2023-11-14 22:13:30.5 UTC", 1700000010500),
@@ -153,7 +156,9 @@ def test_what_both_read(field, text, value):
     assert getattr(event, field) == value
 
 
-@pytest.mark.parametrize("change", [{"timestamp": 20270102}, {"prices": "80|1,250"}, {"session_id": NIL}])
+@pytest.mark.parametrize(
+    "change", [{"timestamp": 20270102}, {"prices": "80|1,250"}, {"step": "1E+01"}, {"session_id": NIL}]
+)
 def test_what_both_refuse(change):
     with pytest.raises(ValidationError, match=next(iter(change))):
         parse_events(json.dumps(ROW | change).encode())

@@ -92,6 +92,8 @@ def read_text(rows: Rows, column: str) -> Cells:
     values = encoded.dictionary
     if rows.source.delimiter == "\t":
         values = pc.replace_substring(values, "\\'", "'")  # as ClickHouse writes L'Aquila
+    if column in row.NAMES:
+        values = pc.replace_substring(values, row.PADDING, "")
     # A hotel written as NULL is one whose id was lost, like `unknown`. It keeps its place in the list.
     markers = [""] if column == "impressions" else row.null_markers(column)
     return Cells(rows, column, _trim(values, markers), encoded.indices.to_numpy(), starts)

@@ -14,13 +14,13 @@ import pyarrow as pa
 from ranker.errors import AhaError
 from ranker.journal import HEADER, closed_path, journal_files
 from training.logs import streams
-from training.logs.columnar import read_columnar
 from training.logs.delimited import read_delimited
 from training.logs.folders import partitions_of, refuse_parts_of_tables, walk
 from training.logs.json_lines import read_json
 from training.logs.layouts import HOTELS, LOG, Layout, MissingColumnsError
+from training.logs.parquet import read_parquet
 from training.logs.rows import Rows, Source, Tally
-from training.logs.streams import COLUMNAR, JSON, PARQUET, UNREAD, kind_of, suffix_of
+from training.logs.streams import JSON, PARQUET, PARQUET_START, UNREAD, kind_of, suffix_of
 from training.progress import console
 
 NAMED = 10  # files, of those passed over
@@ -163,23 +163,25 @@ def _read_file(source: Source) -> Iterator[Rows]:
 def _read_stream(source: Source, stream: io.BufferedReader) -> Iterator[Rows]:
     head, suffix = stream.peek(streams.HEAD), suffix_of(source.path)
     start = head.removeprefix(codecs.BOM_UTF8).lstrip()
-    if kind := kind_of(head, UNREAD):
+    if (kind := kind_of(head, UNREAD)) and suffix not in streams.DELIMITED:  # whose header may be ORCID
         raise AhaError(f"{source.path} is {kind}. Export it as Parquet, or as CSV, plain or gzipped.")
-    if suffix in PARQUET or (kind_of(head, COLUMNAR) and suffix not in streams.DELIMITED):
-        return read_columnar(source, kind_of(head, COLUMNAR) or "parquet")
+    if suffix in PARQUET or head.startswith(PARQUET_START):
+        yield from read_parquet(source)
+        return
     if start.startswith(HEADER.partition(b",")[0]):
         # Read as a plain log, it would lose its rankings and ignore its erasures.
         source.fail(1, "this is a journal file. Read it as a log, unpacked and under its original name.")
     if re.match(rb"\[\s*\{", start) or (suffix in JSON and start.startswith(b"[")):
         source.fail(1, "this is a JSON array. Write one object on each line, as `jq -c '.[]'` does.")
     is_json = suffix in JSON or re.match(rb'\{\s*"', start)
-    return (read_json if is_json else read_delimited)(source, streams.as_text(stream))
+    with streams.as_text(stream) as file:
+        yield from (read_json if is_json else read_delimited)(source, file)
 
 
 def _first_line_not_utf8(source: Source) -> int:
     with contextlib.suppress(OSError, pa.ArrowException):
         if source.path.is_file():  # a pipe cannot be read again
-            with streams.unpacked(source.path) as stream:
-                lines = streams.read_lines(source, streams.as_text(stream, "replace"))
+            with streams.unpacked(source.path) as stream, streams.as_text(stream, "replace") as file:
+                lines = streams.read_lines(source, file)
                 return next((line for line, text in lines if "\ufffd" in text), 1)
     return 1

@@ -10,16 +10,16 @@ from training.logs.cells import read_ids, read_text
 from training.logs.files import read_rows
 from training.logs.layouts import HOTELS, LOG
 from training.logs.log import Hotels
-from training.logs.rows import Fault
+from training.logs.rows import Fault, Tally
 
 NO_HOTEL = Fault("no hotel id", "Give every row an item_id.")
 
 
-def read_hotels(path: Path) -> Hotels:
-    """A hotel that has several rows gets the properties of them all."""
+def read_hotels(path: Path, tally: Tally | None = None) -> Hotels:
+    """A hotel that has several rows gets the properties of them all. `tally` counts the rows dropped."""
     numbers: dict[str, int] = {}  # of the properties, in the order met
     hotels, counts, properties = [], [], []
-    for rows in read_rows([path], HOTELS, beside=LOG):
+    for rows in read_rows([path], HOTELS, tally, beside=LOG):
         items, listed = read_ids(rows, "item_id", hotels=True), read_text(rows, "properties")
         filled = items.given | (listed.lengths > 0)
         rows.check(filled & ~items.given, NO_HOTEL, "item_id", among=filled)

@@ -18,8 +18,8 @@ JSON = (".jsonl", ".ndjson", ".json")
 PARQUET = (".parquet", ".pq")
 PACKED = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".lz4", ".deflate", ".xz", ".snappy", ".br", ".lzo")
 
-# By their first bytes, under Arrow's names. Warehouses write parts with no suffix, or a misleading one.
-COLUMNAR = {b"PAR1": "parquet", b"ORC": "orc", b"ARROW1": "ipc"}
+# First bytes. Warehouses write parts with no suffix, or a misleading one.
+PARQUET_START = b"PAR1"
 CODECS = {
     b"\x1f\x8b": "gzip",
     b"x\x9c": "gzip",  # Hadoop's .deflate, which the same codec reads
@@ -27,7 +27,13 @@ CODECS = {
     b"\x04\x22\x4d\x18": "lz4",
     **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
 }
-UNREAD = {b"Obj\x01": "an Avro file", b"\xfd7zXZ": "packed by xz", b"SEQ\x06": "a Hadoop sequence file"}
+UNREAD = {
+    b"ORC": "an ORC file",  # Arrow's reader crashes the process on a damaged one
+    b"ARROW1": "an Arrow file",
+    b"Obj\x01": "an Avro file",
+    b"SEQ\x06": "a Hadoop sequence file",
+    b"\xfd7zXZ": "packed by xz",
+}
 
 
 def kind_of(head: bytes, kinds: Mapping[bytes, str]) -> str | None:
@@ -39,13 +45,9 @@ def suffix_of(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in PACKED else path).suffix.lower()
 
 
-def head_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(HEAD)
-
-
 def is_plain_text(path: Path) -> bool:
-    return not kind_of(head_of(path), COLUMNAR | CODECS | UNREAD)
+    with path.open("rb") as file:
+        return not file.read(HEAD).startswith((PARQUET_START, *CODECS, *UNREAD))
 
 
 @contextlib.contextmanager

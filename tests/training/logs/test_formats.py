@@ -12,7 +12,7 @@ import pytest
 
 from ranker.errors import AhaError
 from tests.training.logs.samples import HEADER, LOG, ROWS, as_csv, contents, read, write
-from training.logs import columnar, delimited, json_lines, read_log
+from training.logs import delimited, json_lines, parquet, read_log
 
 LINES = LOG.splitlines()
 DELHI = timezone(timedelta(hours=5, minutes=30))
@@ -50,7 +50,7 @@ def _blocks(request, monkeypatch):
     if request.param != "one block":
         monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1)
         monkeypatch.setattr(json_lines, "BLOCK_ROWS", 1)
-        monkeypatch.setattr(columnar, "BLOCK_ROWS", 1)
+        monkeypatch.setattr(parquet, "BLOCK_ROWS", 1)
 
 
 FORMS = {

@@ -2,6 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from aha.inputs import load_hotels
 from ranker.errors import AhaError
 from ranker.ids import hash_hotel
 from tests.training.logs.samples import LOG, write
@@ -34,6 +35,11 @@ def test_properties_may_be_arrays(tmp_path):
     lists = [["Gym", "Pool", "4 Star"], ["Pool", "Bed, King"], None]
     pq.write_table(pa.table({"Item ID": ["7", "007", "8"], "properties": lists}), tmp_path / "hotels.parquet")
     assert properties(read_hotels(tmp_path / "hotels.parquet")) == EXPECTED
+
+
+def test_rows_that_are_dropped_are_counted_aloud(tmp_path, capsys):
+    assert properties(load_hotels(write(tmp_path, HOTELS + ",Spa\n"))) == EXPECTED
+    assert "dropped 1: no hotel id" in capsys.readouterr().err
 
 
 def test_a_log_in_the_folder_is_passed_over(tmp_path):

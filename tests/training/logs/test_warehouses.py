@@ -11,8 +11,6 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.dataset
-import pyarrow.feather
-import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
@@ -53,8 +51,6 @@ def packed(codec):
 WRITERS = {
     "20240101_101010_00001_abcde_0a1b": lambda path: pq.write_table(TABLE, path),
     "part.parquet.gz": lambda path: pq.write_table(TABLE, path, compression="gzip"),
-    "part-0.snappy.orc": lambda path: pa.orc.write_table(TABLE, path),
-    "log.arrow": lambda path: pa.feather.write_feather(TABLE, path),
     "000000000000": lambda path: path.write_text(JSON_LINES),
     "firehose-1-2024": lambda path: path.write_text(JSON_LINES.replace("\n", "")),
     "20240101_abcde.gz": lambda path: path.write_bytes(gzip.compress(JSON_LINES.encode())),
@@ -80,6 +76,7 @@ def test_a_part_is_read_by_what_it_holds(tmp_path, clean, name):
     ("name", "data", "message"),
     [
         ("000001_0", LOG.partition("\n")[2], "no column is named session_id"),
+        ("part-0.snappy.orc", b"ORC\x11", "is an ORC file"),
         ("part.avro", b"Obj\x01\x04", "is an Avro file"),
         ("part.csv.snappy", b"\0\0\1\xff", "not UTF-8"),
     ],

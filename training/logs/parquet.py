@@ -1,4 +1,4 @@
-"""Parquet, ORC and Arrow files. Their typed columns become the text that a CSV file would hold."""
+"""Parquet, whose typed columns become the text that a CSV file would hold."""
 
 import uuid
 from collections.abc import Callable, Iterator
@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset
 import pyarrow.parquet
 
 from ranker.arrays import offsets
@@ -18,26 +17,18 @@ BLOCK_ROWS = 50_000
 BINARY_IDS = ("user_id", "session_id", "event_id", "item_id", "reference", "impressions")
 
 
-def read_columnar(source: Source, form: str) -> Iterator[Rows]:
-    """`form` is the format's name in Arrow's datasets."""
+def read_parquet(source: Source) -> Iterator[Rows]:
     source.unit = "row"
-    dataset = pa.dataset.dataset(source.path, format=form)
-    header = dataset.schema.names
-    places = source.locate(header, str(source.path))
-    wanted, done = [header[i] for i in places.values()], 0
-    for batch in _batches(source, dataset, wanted):
-        batch.validate(full=True)  # text that is not UTF-8, or offsets that lead outside the file
-        columns = {name: _column_text(source, name, batch[header[i]]) for name, i in places.items()}
-        yield Rows(source, columns, np.arange(len(batch)) + done + 1)
-        done += len(batch)
-
-
-def _batches(source: Source, dataset: Arrow, columns: list[str]) -> Iterator[Arrow]:
-    if isinstance(dataset.format, pa.dataset.ParquetFileFormat):  # a dataset would read far ahead
-        with pa.parquet.ParquetFile(source.path, coerce_int96_timestamp_unit="us") as file:
-            yield from file.iter_batches(BLOCK_ROWS, columns=columns)
-    else:
-        yield from dataset.to_batches(columns=columns, batch_size=BLOCK_ROWS, batch_readahead=1)
+    # Spark and Athena write timestamps as INT96, whose range is too wide for nanoseconds.
+    with pa.parquet.ParquetFile(source.path, coerce_int96_timestamp_unit="us") as file:
+        header = file.schema_arrow.names
+        places = source.locate(header, str(source.path))
+        done = 0
+        for batch in file.iter_batches(BLOCK_ROWS, columns=[header[i] for i in places.values()]):
+            batch.validate(full=True)  # Parquet's reader lets through text that is not UTF-8
+            columns = {name: _column_text(source, name, batch[header[i]]) for name, i in places.items()}
+            yield Rows(source, columns, np.arange(len(batch)) + done + 1)
+            done += len(batch)
 
 
 def _column_text(source: Source, name: str, array: Arrow) -> Arrow:
@@ -80,9 +71,9 @@ def _float_text(source: Source, name: str, array: Arrow) -> Arrow:
 
 
 def _plain_text(name: str, array: Arrow) -> Arrow:
-    is_id, padded = name in BINARY_IDS, pa.types.is_fixed_size_binary(array.type)
-    if padded or (is_id and (pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type))):
-        return _each_distinct(array, _id_text if is_id else lambda value: value.rstrip(b"\0").decode())
+    kinds = pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary
+    if name in BINARY_IDS and any(is_kind(array.type) for is_kind in kinds):
+        return _each_distinct(array, _id_text)
     return array.cast(pa.string())
 
 
