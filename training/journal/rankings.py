@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from ranker.arrays import Records
 from ranker.events import Action
 
-LOOKS = (Action.IMAGE, Action.INFO, Action.RATING, Action.DEALS)
+LOOKS = frozenset({Action.IMAGE, Action.INFO, Action.RATING, Action.DEALS})
 
 # A ranking that saw nothing of its session's events either came before them, on a clock that is ahead, or
 # after the store lost them. Beyond this, the second is likelier.
@@ -70,10 +68,10 @@ def number_turns(rankings: list[Ranking], first_event: Arrival) -> None:
 
 def being_looked_at(events: Records) -> set[int]:
     """The hotels that were looked at since their last clickout."""
-    actions = events["action"]
-    looks = np.logical_or.reduce([actions == look for look in LOOKS])
-    if not looks.any():
-        return set()
-    telling = looks | (actions == Action.CLICKOUT)
-    last_was_a_look = dict(zip(events["reference"][telling].tolist(), looks[telling].tolist(), strict=True))
-    return {hotel for hotel, looked in last_was_a_look.items() if looked}
+    hotels = set()
+    for action, hotel in zip(events["action"].tolist(), events["reference"].tolist(), strict=True):
+        if action in LOOKS:
+            hotels.add(hotel)
+        elif action == Action.CLICKOUT:
+            hotels.discard(hotel)
+    return hotels
