@@ -29,8 +29,8 @@ def retrain(
     from aha.inputs import load_hotels, load_journal, print_hotels_found
     from ranker import registry
     from ranker.bundle import load_bundle
+    from ranker.erasures import remove_erased
     from training.evaluation.figures import SIMULATED
-    from training.journal.erasures import remove_erased
     from training.journal.hotels import hotels_of
     from training.journal.retrain import TooFewClicksError, recipe_after, retrain
 

@@ -23,7 +23,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on. 0 takes a free one.")
     workers: int = Field(1, ge=0, le=256, description="Worker processes. 0 starts one for each CPU.")
     device: Literal["auto", "cpu", "cuda"] = Field(
-        "auto", description="Where the network runs: auto takes CUDA if it loads, cuda demands it, or cpu."
+        "auto", description="Where the network runs: auto takes CUDA if it works, cuda demands it, or cpu."
     )
 
     redis_url: SecretStr | None = Field(
@@ -33,10 +33,16 @@ class Settings(BaseSettings):
     redis_password: SecretStr | None = Field(None, description="The password, if it is not in the address.")
     data_dir: Path = Field(Path(".aha"), description="The folder of the SQLite file.")
     read_timeout_ms: int = Field(
-        50, ge=1, le=10_000, description="How long /rank waits for the store before it answers degraded."
+        50,
+        ge=1,
+        le=10_000,
+        description="How long /rank waits for the store before it answers degraded, and for the journal.",
     )
     write_timeout_ms: int = Field(
-        2_000, ge=1, le=10_000, description="How long a write waits for the store before it answers 503."
+        2_000,
+        ge=1,
+        le=10_000,
+        description="How long a write waits for the store, or the journal, before it answers 503.",
     )
 
     api_keys: Annotated[tuple[SecretStr, ...], NoDecode] = Field(

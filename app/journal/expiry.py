@@ -28,15 +28,14 @@ def expire(folder: Path, days: int) -> int:
     files = journal.journal_files(folder)
     now, deleted = _earliest_now(folder, files), 0
     for path in files:
-        overdue = now - journal.started(path) - days * DAY_SECONDS
-        if overdue < 0:
-            break
         # The lines that an erasure rules out may lie in a file that was begun after its own.
-        if journal.ERASURES in path.name and overdue < DAY_SECONDS:
+        cutoff = now - (days + (journal.ERASURES in path.name)) * DAY_SECONDS
+        if journal.started(path) > cutoff:
             continue
         try:
             with journal.claim(path) as ours:
-                if ours:
+                # Its name may come from a clock that was behind, so its last write has to agree.
+                if ours and path.stat().st_mtime - journal.ROTATE_SECONDS <= cutoff:
                     path.unlink()
                     deleted += 1
         except OSError as error:

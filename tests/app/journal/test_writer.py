@@ -43,6 +43,7 @@ def begun(folder, days_ago, *, erasures=False, closed=True):
     path = folder / journal.new_name(datetime.now(UTC) - timedelta(days=days_ago), erasures)
     path = journal.closed_path(path) if closed else path
     path.write_bytes(journal.HEADER + LINE)
+    os.utime(path, (journal.started(path) + journal.ROTATE_SECONDS,) * 2)
     return path
 
 
@@ -157,6 +158,11 @@ def test_what_a_wrong_clock_wrote_is_kept_as_long_as_the_rest(tmp_path, monkeypa
         file.append(LINE)
         file.close()
     assert [expire(tmp_path, 30), expire(tmp_path, 0)] == [0, 1]
+
+
+def test_a_file_with_an_old_name_is_kept_if_it_was_written_lately(tmp_path):
+    begun(tmp_path, 32).touch()
+    assert expire(tmp_path, 30) == 0
 
 
 def test_a_hung_volume_holds_lists_briefly_and_writes_until_their_timeout(tmp_path, monkeypatch):
