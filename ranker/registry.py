@@ -110,7 +110,8 @@ def _advance(models: Path, version: str, replacing: str | None, first: list[str]
     with _locked(models):
         if replacing not in (None, live_version(models) or RULE):
             return False
-        bundle_path(models, version)  # it may have been pruned since the caller checked it
+        if version != RULE:
+            bundle_path(models, version)  # it may have been pruned since the caller checked it
         current = current_version(models)
         history = _history(models) or ([] if current else first)
         for name in (current, version):  # `current` may have been written by hand
