@@ -39,8 +39,6 @@ def read_delimited(source: Source, file: TextIO) -> Iterator[Rows]:
         if source.layout.strict:
             source.fail(1, "the file is empty. Write it again.")
         return
-    if len(header) > MAX_COLUMNS:
-        source.fail(line, f"there are more than {MAX_COLUMNS:,} columns. Export only those that are needed.")
     places = source.locate(header, source.where(line))
     first = next((places[name] for name in source.layout.required if name in places), 0)
     while block := _read_block(source, file, line + 1):
@@ -71,7 +69,9 @@ def _find_header(source: Source, file: TextIO) -> tuple[int, list[str], bool]:
     for line, text in itertools.islice(filled, MAX_TITLE_LINES + 1):
         for delimiter in DELIMITERS:
             header = _unwrap(next(_records([text], delimiter)), delimiter)
-            known = source.layout.recognise([*header[:MAX_COLUMNS], *source.partitions])
+            if len(header) > MAX_COLUMNS:
+                source.fail(line, f"there are over {MAX_COLUMNS:,} columns. Export those that are needed.")
+            known = source.layout.recognise([*header, *source.partitions])
             found = set(known.values()) & set(source.layout.required)
             if len(found) > most:
                 best, most = (line, header, f"{delimiter} " in text), len(found)

@@ -15,7 +15,7 @@ from training.logs.rows import Arrow, Fault, Rows, Source
 from training.logs.streams import read_lines
 
 BLOCK_ROWS = 50_000
-BLOCK_CHARACTERS = 32 << 20
+BLOCK_CHARACTERS = 8 << 20
 NOT_JSON = Fault("not a JSON object", "Write one JSON object on each line.")
 
 _DECODER, _ENCODER = json.JSONDecoder(), json.JSONEncoder(ensure_ascii=False)

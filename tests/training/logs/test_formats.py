@@ -151,6 +151,7 @@ MISREAD = {
     "line 4: .* in impressions is no list": LOG.replace("101|102|103", '"[[101, 102], [103]]"'),
     "line 2: clicked hotel not in the list": "session_id,action_type,reference,impressions\n"
     + "s,clickout item,1,1 2 3\n" * 6,
+    "line 1: there are over 10,000 columns": "," * 10_000 + LOG,
     "line 2: this is not UTF-8": LOG.encode("cp1252"),
 }
 
