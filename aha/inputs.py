@@ -17,6 +17,7 @@ from training.progress import console, print_counts, stage
 from training.vocabulary import NO_HOTELS
 
 FAR_PRICES = 3  # times higher or lower; seasons and cities move the typical price by less
+BUSY_SESSIONS, BUSY_SHARE = 20, 0.2  # more than both of these is much for one visitor
 
 
 def load_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
@@ -42,7 +43,20 @@ def _described(log: Log) -> Log:
         ]
         if names:
             console.print(f"  {title} columns: {', '.join(names)}", markup=False)
+    _print_busy_user(log)
     return log
+
+
+def _print_busy_user(log: Log) -> None:
+    """A site may have a placeholder of its own, which nothing tells from a bot or a tester."""
+    at = log.clickouts["event"]
+    users = log.users[at[np.unique(log.sessions[at], return_index=True)[1]]]
+    most = np.unique(users[users != NONE], return_counts=True)[1].max(initial=0)
+    if most > max(BUSY_SESSIONS, BUSY_SHARE * len(users)):
+        console.print(
+            f"  one user_id has {most:,} of the {len(users):,} sessions with a click. If it stands for "
+            "anonymous visitors, leave it empty, in the log and in requests."
+        )
 
 
 def load_hotels(path: Path | None) -> Hotels:

@@ -44,8 +44,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 def _is_bookkeeping(name: str) -> bool:
-    """Of whatever wrote the folder, by Hadoop's convention."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("_$folder$")
+    """Of whatever wrote the folder, by Hadoop's convention, or of the file system."""
+    hidden = name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return hidden or name.endswith("_$folder$") or name == "lost+found"
 
 
 def refuse_tables(folders: Iterable[Path]) -> None:

@@ -256,6 +256,12 @@ def test_every_visitor_may_log_in(tmp_path):
     assert len(read_log([write_csv(tmp_path / "log.csv", rows)]).events) == len(rows)
 
 
+@pytest.mark.parametrize(("users", "told"), [(2, True), (40, False)])
+def test_a_user_who_has_a_great_share_of_the_sessions_is_pointed_out(tmp_path, capsys, users, told):
+    load_log([write_csv(tmp_path / "log.csv", random_rows(120, users=users))])
+    assert ("one user_id has" in capsys.readouterr().err) == told
+
+
 def test_placeholders_are_nobody_and_no_event(tmp_path, clean):
     nil = str(uuid.UUID(int=0))
     rows = [row | {"user_id": row["user_id"] or nil, "event_id": nil} for row in ROWS]
