@@ -276,11 +276,13 @@ async def test_a_session_is_followed_while_its_slot_migrates(shards):
         cluster(source, "SETSLOT", slot, "MIGRATING", cluster(target, "MYID"))
         source.client.migrate(HOST, target.port, [key], 0, 5000, auth="secret")
         target.client.script_flush()
-        source.client.config_resetstat()
         writing = asyncio.create_task(store.append([Write(1, 2, click(2))]))
 
         def refusals():  # while the session's two keys are apart
-            return source.client.info("errorstats").get("errorstat_TRYAGAIN", {"count": 0})["count"]
+            counts = [
+                server.client.info("errorstats").get("errorstat_TRYAGAIN") for server in (source, target)
+            ]
+            return sum(count["count"] for count in counts if count)
 
         await until(lambda: writing.done() or refusals() > 20)  # more than redis-py puts up with
         assert identities(await store.read(1, 2)) == [1]
@@ -338,7 +340,7 @@ async def test_a_cluster_whose_every_address_changed_is_found_by_its_name():
         )
         for server in (old, new):
             server.client.config_set("cluster-announce-ip", HOST)
-            cluster(server, "ADDSLOTSRANGE", 0, 16383)
+            cluster(server, "ADDSLOTS", *range(16384))
         leads_to = [old]
         async with moving_name(leads_to) as url, opened(url, cluster=True) as store:
             await eventually(lambda: store.append([Write(1, NONE, event(1))]))
