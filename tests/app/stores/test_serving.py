@@ -9,7 +9,7 @@ from tests.service import running_service
 def test_a_user_erased_straight_after_a_ranking_takes_the_session_that_only_it_named(tmp_path):
     data_dir = tmp_path / "data"
     with (
-        running_service(tmp_path / "no models", {"AHA_DATA_DIR": data_dir}) as service,
+        running_service(tmp_path, {"AHA_DATA_DIR": data_dir}) as service,
         httpx.Client(base_url=service.url, timeout=60) as client,
     ):
         for session in ("s", "another"):
