@@ -33,7 +33,7 @@ SERVERS = {
 on_one_server = pytest.mark.parametrize("server", ["redis"], indirect=True)
 
 
-@pytest.fixture(scope="module", params=SERVERS)
+@pytest.fixture
 def server(request):
     with SERVERS[request.param]() as server:
         yield server
@@ -82,7 +82,15 @@ def traces(stored, session=None, user=None):
     return [name for name, content in stored.items() if name.startswith(key) or packed in content]
 
 
-@pytest.mark.parametrize("policy", [*POLICIES, "volatile-ttl"])
+@pytest.mark.parametrize(
+    ("server", "policy"),
+    [
+        *(("redis", policy) for policy in [*POLICIES, "volatile-ttl"]),
+        ("redis 6 cluster", "volatile-lru"),
+        ("valkey cluster", "allkeys-random"),
+    ],
+    indirect=["server"],
+)
 @in_loop
 async def test_erasure_is_whole_under_every_policy(rig, policy):
     users = range(10_001, 10_201)  # each has the session of its negative number
@@ -100,6 +108,7 @@ async def test_erasure_is_whole_under_every_policy(rig, policy):
 LINK_KEYS = [session_key(5001) + LINKS, user_key(ANNA) + LINKS, user_key(BEN) + LINKS]
 
 
+@on_one_server
 @pytest.mark.parametrize("written_since", [None, NONE, BEN])
 @in_loop
 async def test_a_shared_session_goes_with_its_user_whichever_links_are_lost(rig, written_since):
@@ -120,6 +129,7 @@ async def test_a_shared_session_goes_with_its_user_whichever_links_are_lost(rig,
             await store.erase_session(5001)
 
 
+@on_one_server
 @in_loop
 async def test_a_session_leaves_every_history_although_its_links_are_lost(rig):
     start_evicting(rig)

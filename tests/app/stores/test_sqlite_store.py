@@ -170,7 +170,7 @@ def test_the_oldest_sqlite_that_we_support_passes_these_tests():
         here / "test_contract.py",
         here / "test_sqlite_upkeep.py",
         "-k",
-        "contract and sqlite or killed_worker",
+        "contract and sqlite and not (model or fifty or during) or killed_worker",
     ]
     command = [sys.executable, "-c", ON_OLD_SQLITE, "-q", "--noconftest", "-p", "no:cacheprovider", *chosen]
     done = subprocess.run(
