@@ -34,6 +34,8 @@ def now_ms() -> int:
 def to_milliseconds(value: float | str) -> int:
     """Read Unix time, in any unit from seconds to nanoseconds, or ISO 8601. A time without a zone is UTC."""
     text = str(value).strip()
+    if len(text) == 10 and text.isdecimal():  # the usual case, of which a log has millions
+        return int(text) * 1000
     if len(text) > _LONGEST or _NOT_UNIX_TIME.fullmatch(text):
         raise ValueError(f"write it as {FORMS}")
     try:
