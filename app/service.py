@@ -13,11 +13,16 @@ from app.metrics import DEGRADED, EVENTS, NO_REFERENCE, STAGES, Metrics
 from app.records import count_without_hotel, to_records, to_writes
 from app.schemas import Json, RankRequest, parse_events, parse_rank_request
 from app.scoring import Scoring
-from app.stores.base import State, Store, StoreUnavailableError, UnreadableStateError, Write
+from app.stores.base import (
+    NeedsOperatorError,
+    State,
+    Store,
+    StoreUnavailableError,
+    UnreadableStateError,
+    Write,
+)
 from ranker.ids import hash_id
 from ranker.timestamps import now_ms
-
-_NOT_JOURNALED = "The journal could not record this. Send it again."
 
 Parsed = TypeVar("Parsed")
 
@@ -31,10 +36,7 @@ class Service:
         if count:
             await self._write(self._store.append(writes))
         if self._journal and count:
-            try:
-                await self._journal.append("event", lines, count)
-            except JournalError as error:
-                raise RetryLaterError(_NOT_JOURNALED, str(error)) from None
+            await _journaled(self._journal.append("event", lines, count))
         self._metrics.count(EVENTS, by=count)
         entry["events"] = count
         if without_hotel:
@@ -49,10 +51,7 @@ class Service:
         erase = self._store.erase_session if whom == "session" else self._store.erase_user
         await self._write(erase(hashed))
         if self._journal:
-            try:
-                await self._journal.append("erasure", erasure_line(whom, hashed))
-            except JournalError as error:
-                raise RetryLaterError(_NOT_JOURNALED, str(error)) from None
+            await _journaled(self._journal.append("erasure", erasure_line(whom, hashed)))
 
     async def rank(self, body: bytes, entry: Json) -> Json:
         request: RankRequest = self._parse(parse_rank_request, body)
@@ -66,7 +65,7 @@ class Service:
             try:
                 await self._journal.append_rank(rank_line(at, entry["request_id"], request, state, order))
             except JournalError as error:
-                entry.setdefault("cause", str(error))
+                entry.setdefault("cause", f"journal: {error}")
             self._metrics.observe(STAGES, "journal", perf_counter() - started)
         entry["model"], entry["hotels"] = order.model, len(order.items)
         return {
@@ -97,7 +96,8 @@ class Service:
         try:
             await change
         except (StoreUnavailableError, UnreadableStateError) as error:
-            raise RetryLaterError("The store did not confirm this. Send it again.", str(error)) from None
+            advice = str(error) if isinstance(error, NeedsOperatorError) else "Send it again."
+            raise RetryLaterError(f"The store did not confirm this. {advice}", str(error)) from None
         finally:
             self._metrics.observe(STAGES, "write", perf_counter() - started)
 
@@ -112,3 +112,11 @@ class Service:
             return None
         finally:
             self._metrics.observe(STAGES, "read", perf_counter() - started)
+
+
+async def _journaled(appending: Awaitable[None]) -> None:
+    try:
+        await appending
+    except JournalError as error:
+        detail = f"The journal could not record this: {error}. Send it again."
+        raise RetryLaterError(detail, f"journal: {error}") from None

@@ -27,7 +27,9 @@ class Settings(BaseSettings):
     )
 
     redis_url: SecretStr | None = Field(
-        None, description="A redis:// or rediss:// (TLS) address. Without one, state is in a SQLite file."
+        None,
+        description="A redis://, rediss:// (TLS) or redis+sentinel:// address. "
+        "Without one, state is in a SQLite file.",
     )
     redis_cluster: bool = Field(False, description="The address is that of a Redis Cluster node.")
     redis_password: SecretStr | None = Field(None, description="The password, if it is not in the address.")

@@ -28,6 +28,12 @@ def environment(variables=None):
     return inherited | {name: str(value) for name, value in (variables or {}).items()}
 
 
+def customized(folder, code):
+    """The variables with which every process of a service runs this code first."""
+    (folder / "sitecustomize.py").write_text(code)
+    return {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
+
+
 @dataclass
 class Service:
     process: subprocess.Popen

@@ -13,6 +13,7 @@ from app.journal.files import Series
 from app.journal.threads import DiskThread
 from app.logs import log
 from app.metrics import JOURNAL_BYTES, JOURNAL_EXPIRED, JOURNAL_FAILURES, JOURNAL_LINES, Metrics
+from ranker.files import NO_ROOM
 
 SYNC_SECONDS = 1.0
 EXPIRE_SECONDS = 600
@@ -21,10 +22,11 @@ MAX_WAITING_BYTES = 32 * 1024 * 1024
 Kind = Literal["event", "rank", "erasure"]
 
 _LATE = "The volume did not answer in time"
+_FULL = "The disk that holds AHA_JOURNAL is full"
 
 
 class JournalError(Exception):
-    """The lines may not be in the journal."""
+    """The lines may not be in the journal. The message says why, and holds no path."""
 
 
 class _Lines(NamedTuple):
@@ -91,7 +93,7 @@ class _Queue:
         try:
             self._series.append(b"".join([lines.text for lines in batch]))
         except OSError as error:
-            fault = error.strerror or repr(error)
+            fault = _FULL if error.errno in NO_ROOM else error.strerror or type(error).__name__
         with suppress(RuntimeError):  # the loop has closed meanwhile
             self._loop.call_soon_threadsafe(self._written, batch, fault)
 
@@ -133,13 +135,13 @@ class Journal:
         """Return once the kernel has the lines, or for an erasure, once the disk has."""
         queue = self._erasures if kind == "erasure" else self._traffic
         if fault := await queue.add(kind, lines, count, self._write_seconds):
-            raise JournalError(f"journal: {fault}")
+            raise JournalError(fault)
 
     async def append_rank(self, line: bytes) -> None:
         """Wait only briefly, and not at all behind lines that are late. The line may still be written."""
         fault = await self._traffic.add("rank", line, 1, self._rank_seconds - self._traffic.held_up)
         if fault and fault != _LATE:
-            raise JournalError(f"journal: {fault}")
+            raise JournalError(fault)
 
     def close(self) -> None:
         self._upkeep.cancel()

@@ -8,6 +8,10 @@ class StoreUnavailableError(Exception):
     """The store did not answer in time, or refused. The message holds no secret."""
 
 
+class NeedsOperatorError(StoreUnavailableError):
+    """Sending the request again is not enough, so the caller is told why. The message holds no path."""
+
+
 class UnreadableStateError(Exception):
     """What is stored is damaged, or in a newer format."""
 

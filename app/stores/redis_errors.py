@@ -6,7 +6,7 @@ import ssl
 from redis import exceptions
 from redis.asyncio.sentinel import MasterNotFoundError
 
-from app.stores.base import StoreUnavailableError
+from app.stores.base import NeedsOperatorError, StoreUnavailableError
 from app.stores.redis_url import SENTINEL_FORM
 
 FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
@@ -33,6 +33,12 @@ def code(error: BaseException) -> str | None:
 
 def explained(error: BaseException) -> StoreUnavailableError:
     cause = _first_cause(error)
+    if code(cause) == "OOM":
+        return NeedsOperatorError(
+            "Redis's memory is full (OOM), and its maxmemory-policy frees none. Raise its maxmemory."
+        )
+    if code(cause) == "MISCONF":
+        return NeedsOperatorError("Redis cannot write to its disk (MISCONF), which may be full.")
     if isinstance(cause, exceptions.ResponseError):
         kind = ForbiddenError if code(cause) in ("NOPERM", "ERR") else StoreUnavailableError
         return kind(_refusal(cause))

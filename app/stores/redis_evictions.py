@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from app.stores import values
-from app.stores.base import StoreUnavailableError
+from app.stores.base import NeedsOperatorError, StoreUnavailableError
 from app.stores.redis_clients import Command, Server
 from app.stores.redis_errors import ForbiddenError
 from app.stores.redis_pipelines import Pipelines
@@ -46,7 +46,7 @@ class Evictions:
             if layout != await self._redis.layout():
                 raise StoreUnavailableError("The Cluster is moving keys.")
         except StoreUnavailableError as error:
-            raise StoreUnavailableError(
+            raise NeedsOperatorError(
                 f"Redis may have evicted links (maxmemory-policy {await self._policy()}), "
                 f"and the search that makes up for them failed. {error}"
             ) from None
@@ -64,7 +64,7 @@ class Evictions:
     async def _search_server(self, server: Server, keys: str, ids: list[bytes]) -> set[tuple[int, int]]:
         found, cursor = set(), b"0"
         while True:
-            command: Command = ("EVAL", SEARCH_SCRIPT, 0, cursor, keys, *ids)
+            command: Command = ("EVAL", SEARCH_SCRIPT, 0, cursor, keys, int(self._remembered), *ids)
             [[cursor, page]] = await self._redis.run([command], on=server)
             for digits, one in page:
                 found.add((int.from_bytes(bytes.fromhex(digits.decode()), signed=True), ID.unpack(one)[0]))

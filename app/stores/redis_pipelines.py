@@ -114,7 +114,7 @@ class Pipelines:
         self, commands: Sequence[Command], replies: list[Any], deadline: float, on: Server
     ) -> None:
         """Send again, in their order, the commands that Redis did not start and may yet take."""
-        curable = {"NOSCRIPT", "TRYAGAIN", "READONLY"}
+        curable, loaded = {"NOSCRIPT", "TRYAGAIN", "READONLY"}, False
         while not self.deadlines.passed(deadline):
             codes = {i: code(reply) for i, reply in enumerate(replies) if isinstance(reply, Exception)}
             again = {i: commands[i] for i, word in codes.items() if word in curable}
@@ -125,10 +125,13 @@ class Pipelines:
                 await self.client.reconnect()
             if "TRYAGAIN" in codes.values():
                 await asyncio.sleep(RETRY_PAUSE)
-            # EVAL leaves the script on the server for the commands behind it, and follows its key there.
-            teachers = {self.client.server_of(again[i]): i for i in reversed(again) if codes[i] == "NOSCRIPT"}
-            for i in teachers.values():
-                again[i] = ("EVAL", SCRIPT, *again[i][2:])
+            firsts = {self.client.server_of(again[i]): i for i in reversed(again) if codes[i] == "NOSCRIPT"}
+            if loaded:
+                # That was denied, or the key has moved. EVAL follows its key, and leaves the script there.
+                again |= {i: ("EVAL", SCRIPT, *again[i][2:]) for i in firsts.values()}
+            elif firsts:
+                await asyncio.wait([self._queue([("SCRIPT LOAD", SCRIPT)], at, deadline) for at in firsts])
+                loaded = True
             for i, reply in zip(again, await self._send(list(again.values()), deadline, on), strict=True):
                 replies[i] = reply
 

@@ -13,13 +13,18 @@ PAGE = 100  # writes or links in one step, so that no step holds Redis for long
 RENEWAL_HOURS = values.LINK_RENEWAL_MS // HOUR_MS
 LINKS = b":link%d" % values.VERSION
 
+
+def _literal(data: bytes) -> str:
+    return "'" + "".join(f"\\{byte}" for byte in data) + "'"
+
+
 _CONSTANTS = {
-    "HEADER": "'" + "".join(f"\\{byte}" for byte in values.HEADER) + "'",
-    "NOBODY": "'" + "\\0" * ID.size + "'",
-    # The marks among a session's links are as long as an id, so every version's erasure removes them.
-    "ANONYMOUS": "'no user!'",
-    "STRANGERS": "'unknown!'",
-    "LINKS": f"'{LINKS.decode()}'",
+    "HEADER": _literal(values.HEADER),
+    "OWNER_HEAD": _literal(values.OWNER_HEAD),
+    "OWNER_TAIL": _literal(values.OWNER_TAIL),
+    "NOBODY": _literal(bytes(ID.size)),
+    "COMPLETE": _literal(b"complete"),  # as long as an id, so every version's erasure removes it from links
+    "LINKS": _literal(LINKS),
     "EVENT": events.EVENT.itemsize,
     "CLICK": events.CLICK.itemsize,
     "DATED_CLICK": values.DATED_CLICK.size,
@@ -28,6 +33,7 @@ _CONSTANTS = {
     "CLICKOUT": int(events.Action.CLICKOUT),
     "LAST_ACTION": int(max(events.Action)),
     "MAX_EVENTS": events.MAX_EVENTS,
+    "FULL": events.MAX_EVENTS * events.EVENT.itemsize,
     "MAX_CLICKS": events.MAX_CLICKS,
     "HOUR": HOUR_MS,
     "USER_SECONDS": events.USER_LIFETIME_MS // 1000,
@@ -36,7 +42,6 @@ _CONSTANTS = {
     "MAX_RENEWED_LINKS": values.MAX_RENEWED_LINKS,
     # As text, because Lua is slow to format a number for a command.
     "SESSION_LIFETIME": f"'{events.SESSION_LIFETIME_MS}'",
-    "MARK_LIFETIME": f"'{events.SESSION_LIFETIME_MS + HOUR_MS}'",
     "LINK_LIFETIME": f"'{values.LINK_LIFETIME_MS}'",
     "PAGE": f"'{PAGE}'",
 }

@@ -24,7 +24,7 @@ class RedisStore:
         deadlines, patience = Deadlines(), max(MIN_PATIENCE, read_timeout, write_timeout)
         self._redis = Pipelines(kind(endpoint, deadlines, patience), deadlines, write_timeout)
         self._eraser = Eraser(self._redis)
-        self._links = LateLinks(self.append)
+        self._links = LateLinks(self.append, self._probe)
         self._after = deadlines.after
         self._write = self._write_by_slot if cluster else self._write_at_once
         self._read_timeout = read_timeout
@@ -34,14 +34,14 @@ class RedisStore:
         key, deadline = session_key(session), self._after(self._read_timeout)
         if user == NONE:
             [events] = await self._redis.run([("GET", key)], deadline)
-            return State(values.records(events), b"")
+            return State(values.events(events), b"")
         # Redis is asked each time, because another worker may have erased a link that this one remembers.
         commands = [("GET", key), ("GET", user_key(user)), ("ZSCORE", key + LINKS, ID.pack(user))]
         events, clicks, linked_at = await self._redis.attempt(commands, deadline)
         if not isinstance(linked_at, float) or linked_at <= stale_hour():
             self._links.add(session, user)
         checked([events, clicks])
-        return State(values.records(events), values.live_clicks(clicks))
+        return State(values.events(events), values.live_clicks(clicks))
 
     async def append(self, writes: Sequence[Write]) -> None:
         deadline = self._after(self._write_timeout)
@@ -101,6 +101,9 @@ class RedisStore:
         while users := ids((await run([step(b"linked", key, stale_hour())], deadline))[0]):
             await run([step(b"link", user_key(user), ID.pack(session)) for user in users], deadline)
             await run([step(b"link", key, ID.pack(user)) for user in users], deadline)
+
+    async def _probe(self, user: int) -> None:
+        await self._redis.run([("ZREM", user_key(user) + LINKS, b"")])
 
     async def erase_session(self, session: int) -> None:
         await self._links.settle(session=session)

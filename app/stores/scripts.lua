@@ -110,18 +110,46 @@ local function save_history(key, stored)
   if expires > second then call('SET', key, HEADER .. stored, 'EX', expires - second) else call('DEL', key) end
 end
 
--- Redis may evict a session's links and keep its events. So that `search.lua` can tell, even an anonymous
--- session has links, which hold the mark ANONYMOUS. Events that are found without links get the mark STRANGERS,
--- as their users are no longer known. Marks have an infinite score, so they never grow stale.
-local function link_session(key, links, user)
-  if force('ZCARD', links) == 0 then
-    local mark = call('EXISTS', key) == 1 and STRANGERS or user == NOBODY and ANONYMOUS
-    if mark then call('ZADD', links, 'inf', mark) end
+-- Redis may evict a session's links and keep its events, so its value begins with a record for each of its
+-- users. This parts those from the events.
+local function split(stored)
+  local at = 1
+  while sub(stored, at, at + #OWNER_HEAD - 1) == OWNER_HEAD do at = at + EVENT end
+  return sub(stored, 1, at - 1), sub(stored, at)
+end
+
+-- The user is added. A value that names nobody yet takes those of the links, which may have come first.
+local function with_owner(owners, links, user)
+  local users = owners ~= '' and { user } or call('ZRANGEBYSCORE', links, '-inf', '(inf', 'LIMIT', '0', MAX_EVENTS)
+  local pieces = { owners }
+  for _, id in ipairs(users) do
+    local record = OWNER_HEAD .. id .. OWNER_TAIL
+    if #id == 8 and id ~= NOBODY and not find(owners, record, 1, true) then pieces[#pieces + 1] = record end
   end
-  if user ~= NOBODY then return link(links, user) end
-  -- An hour more than the events, so that this is seldom renewed and never expires before them.
-  if call('PTTL', links) < SESSION_LIFETIME + HOUR / 2 then call('PEXPIRE', links, MARK_LIFETIME) end
-  return false
+  return concat(pieces)
+end
+
+-- The value to store. In a full one the events push out the users, so from then on only the links know
+-- them. Those get the mark COMPLETE, by whose absence `search.lua` can tell that they were evicted.
+local function session_value(links, user, owners, events, was_full)
+  if not was_full then owners = with_owner(owners, links, user) end
+  if #owners + #events < FULL then return HEADER .. owners .. events end
+  if not was_full then
+    for at = 1 + #OWNER_HEAD, #owners, EVENT do call('ZADD', links, 'NX', hour_text, sub(owners, at, at + 7)) end
+    call('ZADD', links, 'inf', COMPLETE) -- a score that never grows stale
+  end
+  call('PEXPIRE', links, LINK_LIFETIME)
+  return HEADER .. sub(owners .. events, -FULL)
+end
+
+-- A link without events leaves the session its lifetime.
+local function link_session(key, links, user)
+  local linked, stored = link(links, user), records(key, EVENT, MAX_EVENTS) or ''
+  if stored ~= '' then
+    local owners, events = split(stored)
+    call('SET', key, session_value(links, user, owners, events, #stored == FULL), 'KEEPTTL')
+  end
+  return linked
 end
 
 -- Returns the session's own copy of each clickout among the events, whether its links are due for
@@ -130,12 +158,14 @@ local function write_session(key, links, user, events)
   if events == '' then return '', false, link_session(key, links, user) end
   local stored = records(key, EVENT, MAX_EVENTS)
   if not stored then return nil end
-  local linked = link_session(key, links, user)
-  local due = call('ZCOUNT', links, '-inf', stale_text) > 0
+  local linked = user ~= NOBODY and link(links, user)
+  local due = force('ZCOUNT', links, '-inf', stale_text) > 0
   if due and call('ZCARD', links) > MAX_RENEWED_LINKS then
     due = false
     if prune(links, USER_SECONDS / 3600) then stored = '' end -- those users' events would be out of reach
   end
+  local was_full = #stored == FULL
+  local owners, stored = split(stored)
   local fresh, clickouts, seen = {}, {}, {}
   for at = 1, #events, EVENT do
     local identity = sub(events, at + IDENTITY_AT, at + IDENTITY_AT + 7)
@@ -147,7 +177,8 @@ local function write_session(key, links, user, events)
       if byte(record, ACTION_AT + 1) == CLICKOUT then clickouts[#clickouts + 1] = record end
     end
   end
-  call('SET', key, HEADER .. merge(stored, fresh, EVENT, MAX_EVENTS), 'PX', SESSION_LIFETIME)
+  events = merge(stored, fresh, EVENT, MAX_EVENTS)
+  call('SET', key, session_value(links, user, owners, events, was_full), 'PX', SESSION_LIFETIME)
   return concat(clickouts), due, linked
 end
 
@@ -209,9 +240,9 @@ elseif step == 'sessions' then -- all that a user's links or clicks name
   for at = 1, #clicks, DATED_CLICK do ids[#ids + 1] = sub(clicks, at + EVENT, at + CLICK - 1) end
   return ids
 
-elseif step == 'drop' then -- a session's events, and the marks that speak of them
+elseif step == 'drop' then -- a session's events, and the mark that speaks of them
   call('DEL', KEYS[1])
-  return force('ZREM', KEYS[2], ANONYMOUS, STRANGERS)
+  return force('ZREM', KEYS[2], COMPLETE)
 
 elseif step == 'forget' then -- a history that cannot be read may hold the session's clicks, so all of it goes
   local kept = surviving(records(KEYS[1], DATED_CLICK, MAX_CLICKS) or '', ARGV[3])

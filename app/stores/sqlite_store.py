@@ -7,12 +7,13 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from app.stores import sqlite_tables as tables
 from app.stores import values
-from app.stores.base import State, StoreUnavailableError, UnreadableStateError, Write
+from app.stores.base import NeedsOperatorError, State, StoreUnavailableError, UnreadableStateError, Write
 from app.stores.late_links import LateLinks
 from app.stores.sqlite_upkeep import Upkeep
 from ranker.errors import AhaError
@@ -25,6 +26,7 @@ UPKEEP_PAUSE = 1.0
 NEARLY_FULL = 1 << 20  # free bytes
 
 T = TypeVar("T")
+Patience = Callable[[], bool]  # whether to go on waiting for a lock
 logger = logging.getLogger(__name__)
 
 
@@ -41,26 +43,30 @@ class SqliteStore:
         self._write_timeout = write_timeout
         self._database: sqlite3.Connection | None = None
         self._turn, self._emptying = asyncio.Lock(), asyncio.Lock()
-        self._links = LateLinks(self.append)
+        self._links = LateLinks(self.append, lambda _user: self._write(tables.touch))
         self._upkeep = Upkeep(self._path)
         self._keeping_up = asyncio.create_task(self._keep_up())
 
     async def read(self, session: int, user: int) -> State:
         deadline, linked = time.monotonic() + self._read_timeout, user == NONE
+
+        def patient() -> bool:
+            return time.monotonic() + RETRY_PAUSE < deadline
+
         try:
-            linked = linked or await self._attempt(deadline, tables.is_linked, session, user)
-            return await self._attempt(deadline, tables.read, session, user)
+            linked = linked or await self._attempt(patient, tables.is_linked, session, user)
+            return await self._attempt(patient, tables.read, session, user)
         finally:
             if not linked:
                 self._links.add(session, user)
 
     async def append(self, writes: Sequence[Write]) -> None:
-        deadline, stored = time.monotonic() + self._write_timeout, True
+        patient, stored = self._write_patience(), True
         for first in range(0, len(writes), WRITES_AT_ONCE):
             if first:
                 await asyncio.sleep(0)
             stored &= await self._write(
-                tables.append, writes[first : first + WRITES_AT_ONCE], deadline=deadline
+                tables.append, writes[first : first + WRITES_AT_ONCE], patient=patient
             )
         if not stored:
             raise values.newer_format()
@@ -78,40 +84,51 @@ class SqliteStore:
         self._keeping_up.cancel()
         await asyncio.wait([self._keeping_up])
         with suppress(StoreUnavailableError, UnreadableStateError):
-            await self._in_thread(self._upkeep.finish)
+            await self._in_thread(partial(self._upkeep.rebuild_if_due, stopping=True))
         if self._database:
             self._database.close()
 
-    async def _attempt(self, deadline: float, operation: Callable[..., T], *arguments: Any) -> T:
+    async def _attempt(self, patient: Patience, operation: Callable[..., T], *arguments: Any) -> T:
         while True:
             try:
                 self._database = self._database or tables.connect(self._path, busy_timeout=0)
                 return operation(self._database, *arguments)
             except sqlite3.Error as error:
-                if tables.code(error) != sqlite3.SQLITE_BUSY or time.monotonic() + RETRY_PAUSE > deadline:
+                if tables.code(error) != sqlite3.SQLITE_BUSY or not patient():
                     raise _failure(error, self._path) from None
             await asyncio.sleep(RETRY_PAUSE)
 
-    async def _write(self, operation: Callable[..., bool], *arguments: Any, deadline: float = 0) -> bool:
+    async def _write(
+        self, operation: Callable[..., T], *arguments: Any, patient: Patience | None = None
+    ) -> T:
         """Writers queue, so that they keep their order and only the first of them polls a locked file."""
-        deadline = deadline or time.monotonic() + self._write_timeout
+        patient = patient or self._write_patience()
         async with self._turn:
-            return await self._attempt(deadline, operation, *arguments)
+            return await self._attempt(patient, operation, *arguments)
+
+    def _write_patience(self) -> Patience:
+        """A rebuild is our own doing, and no reason to refuse an event, so the timeout starts after it."""
+        deadline = time.monotonic() + self._write_timeout
+
+        def patient() -> bool:
+            if time.monotonic() < deadline:
+                return True
+            if self._database:
+                with suppress(sqlite3.Error):
+                    return time.time() < tables.rebuild_ends(self._database) + self._write_timeout
+            return False
+
+        return patient
 
     async def _erase(self, page: Callable[..., bool], whom: int) -> None:
         while await self._write(page, whom):
             await asyncio.sleep(RETRY_PAUSE)
-        deadline = time.monotonic() + self._write_timeout
+        patient = self._write_patience()
         async with self._emptying:
-            while not (emptied := await self._in_thread(self._upkeep.checkpoint)):
-                if time.monotonic() < deadline:
-                    await asyncio.sleep(RETRY_PAUSE)
-                elif emptied is None:
-                    return  # a large file is being scrubbed, and the log is emptied straight after that
-                else:
-                    raise StoreUnavailableError(
-                        "The SQLite file's log is in use, and still holds erased state."
-                    )
+            while not await self._in_thread(self._upkeep.checkpoint):
+                if not patient():
+                    raise StoreUnavailableError("The SQLite file's log is in use, and holds erased state.")
+                await asyncio.sleep(RETRY_PAUSE)
 
     async def _in_thread(self, chore: Callable[[], T]) -> T:
         try:
@@ -126,8 +143,8 @@ class SqliteStore:
                 until = time.monotonic() + UPKEEP_PAUSE
                 while await self._write(tables.sweep) and time.monotonic() < until:
                     await asyncio.sleep(RETRY_PAUSE)
-                if await self._in_thread(self._upkeep.checkpoint):  # or else a scrub would be held up too
-                    await self._in_thread(self._upkeep.scrub_if_due)
+                if await self._in_thread(self._upkeep.checkpoint):  # or else a rebuild would be held up too
+                    await self._in_thread(self._upkeep.rebuild_if_due)
             except (StoreUnavailableError, UnreadableStateError) as error:
                 logger.warning("The SQLite file was not tidied: %s", error)
 
@@ -139,6 +156,8 @@ def _prepare(path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError):  # closing an open database's file would drop its locks
             path.touch(mode=0o600, exist_ok=False)  # SQLite gives its other files the same mode
+        with suppress(sqlite3.OperationalError):  # a read-only folder, which is reported below
+            tables.keep_temporary_files_in(path.parent)
         with suppress(UnreadableStateError), closing(tables.connect(path, busy_timeout=0)) as database:
             tables.touch(database)
     except OSError as error:
@@ -159,9 +178,7 @@ def _failure(error: sqlite3.Error | OSError, path: Path) -> Exception:
         return UnreadableStateError(f"{FILE_NAME} is damaged: stop aha and delete it from AHA_DATA_DIR.")
     # SQLite reports a full disk as an I/O error when it is the log's index that cannot grow.
     if code == sqlite3.SQLITE_FULL or (code == sqlite3.SQLITE_IOERR and _nearly_full(path.parent)):
-        return StoreUnavailableError(
-            f"The disk that holds {path} is full. Free some space, or move AHA_DATA_DIR to a larger disk."
-        )
+        return NeedsOperatorError("The disk that holds AHA_DATA_DIR is full. Free some space on it.")
     return StoreUnavailableError(f"The SQLite file cannot be used: {error}.")
 
 

@@ -3,7 +3,7 @@
 import sqlite3
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from app.stores import values
@@ -23,8 +23,10 @@ CREATE TABLE IF NOT EXISTS clicks (
 CREATE TABLE IF NOT EXISTS links (
     session INTEGER, user INTEGER, expires INTEGER, PRIMARY KEY (session, user)
 ) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS upkeep (erasures INTEGER, rest_until INTEGER, touches INTEGER);
-INSERT INTO upkeep SELECT 0, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM upkeep);
+CREATE TABLE IF NOT EXISTS upkeep (erasures INTEGER, rebuild_ends REAL, touches INTEGER);
+-- A file from before this table may hold the bytes of erasures that nobody counted.
+INSERT INTO upkeep SELECT user_version > 0, 0, 0 FROM pragma_user_version
+    WHERE NOT EXISTS (SELECT 1 FROM upkeep);
 CREATE INDEX IF NOT EXISTS links_by_user ON links (user);
 CREATE INDEX IF NOT EXISTS sessions_by_expiry ON sessions (expires);
 CREATE INDEX IF NOT EXISTS clicks_by_expiry ON clicks (expires);
@@ -33,7 +35,7 @@ PRAGMA user_version = {values.VERSION};
 COMMIT;
 """
 
-_COUNT_ERASURE = "UPDATE upkeep SET erasures = erasures + 1"  # so that a scrub follows, whoever crashes
+_COUNT_ERASURE = "UPDATE upkeep SET erasures = erasures + 1"  # so that a rebuild follows, whoever crashes
 _SIZE, _IDENTITY_AT, _ACTION_AT = EVENT.itemsize, values.OFFSETS["identity"], values.OFFSETS["action"]
 _HEAD = struct.Struct("<qiq")  # timestamp, step, identity
 _order = struct.Struct("<qi").unpack_from
@@ -70,8 +72,20 @@ def code(error: Exception) -> int:
 
 
 def touch(database: sqlite3.Connection) -> None:
-    """A write that means nothing. It adds to the log, and has other connections drop their cached pages."""
+    """A write that means nothing, but needs the lock and adds to the log."""
     database.execute("UPDATE upkeep SET touches = touches + 1")
+
+
+def rebuild_ends(database: sqlite3.Connection) -> float:
+    """The Unix time at which the last rebuild ended, or by which the one under way should."""
+    return float(database.execute("SELECT rebuild_ends FROM upkeep").fetchone()[0])
+
+
+def keep_temporary_files_in(folder: Path) -> None:
+    """For the whole process. A rebuild makes a copy of the file, which /tmp may have no room for."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        (quoted,) = database.execute("SELECT quote(?)", [str(folder.resolve())]).fetchone()
+        database.execute(f"PRAGMA temp_store_directory = {quoted}")
 
 
 def _session(database: sqlite3.Connection, session: int, now: int) -> object:

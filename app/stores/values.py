@@ -20,6 +20,11 @@ LINK_RENEWAL_MS = 7 * 24 * 3_600_000  # the age at which a link that is still in
 # A live session renews its links, unless it has more users than this: then it starts afresh as they expire.
 MAX_RENEWED_LINKS = MAX_EVENTS
 
+# In Redis a session's value begins with a record for each of its users, so that no eviction can part it
+# from them. Such a record is dated long before any event, so every version's features pass over it.
+OWNER_HEAD = struct.pack("<qiq", -USER_LIFETIME_MS, 0, 0)  # timestamp, step, identity; then comes the user
+OWNER_TAIL = struct.pack("<fhB", 0, 0, Action.POI)  # price, position, action
+
 _ACTIONS = bytes(Action)
 _ACTION_AT = OFFSETS["action"]
 
@@ -50,6 +55,14 @@ def records(value: object, size: int = EVENT.itemsize, limit: int = MAX_EVENTS) 
     if is_newer(value):
         raise newer_format()
     raise UnreadableStateError("The stored state is damaged. The next write to it starts it afresh.")
+
+
+def events(value: object) -> bytes:
+    """The EVENT records of a session in Redis, without those that name its users."""
+    stored, start = records(value), 0
+    while stored.startswith(OWNER_HEAD, start):
+        start += EVENT.itemsize
+    return stored[start:]
 
 
 def live_clicks(value: object) -> bytes:

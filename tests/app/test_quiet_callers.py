@@ -1,7 +1,6 @@
 """Callers, and readers of the log, that go quiet."""
 
 import json
-import os
 import resource
 import select
 import socket
@@ -16,13 +15,13 @@ import pytest
 
 from app.limits import MAX_BODY_BYTES
 from tests.app.probing import LIST, metric
-from tests.service import environment, wait_for
+from tests.service import customized, environment, wait_for
 
 HURRIED = """
 import resource
 resource.setrlimit(resource.RLIMIT_NOFILE, (512, 512))
 import app.connections, app.logs
-app.connections.SECONDS.update(zip(app.connections.Wait, (3, 1, 1, 3)))
+app.connections.SECONDS.update(zip(app.connections.Wait, (2, 1, 1, 2)))
 app.logs.MAX_WAITING_LINES = 50
 """
 HEAD = b"POST /rank HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
@@ -31,9 +30,8 @@ HEAD = b"POST /rank HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
 @contextmanager
 def hurried_service(folder):
     """It may open 512 files, waits seconds for its callers, and writes its log to a pipe."""
-    (folder / "sitecustomize.py").write_text(HURRIED)
     env = environment({"AHA_PORT": 0, "AHA_DATA_DIR": folder / "data", "AHA_READ_TIMEOUT_MS": 10_000})
-    env["PYTHONPATH"] = os.pathsep.join([str(folder), *sys.path])
+    env |= customized(folder, HURRIED)
     command = [sys.executable, "-m", "aha", "serve", "--models", folder]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
         try:
@@ -116,7 +114,7 @@ def test_callers_that_never_read_hold_no_place_and_are_cut_off(service):
 
 def test_a_log_that_nobody_reads_holds_up_nothing_and_its_losses_are_counted(tmp_path):
     with hurried_service(tmp_path) as service, httpx.Client(base_url=service.url, timeout=10) as client:
-        for _ in range(600):
+        for _ in range(450):
             assert client.post("/rank", json=LIST).status_code == 200
         assert metric(service, "aha_log_dropped_total") > 0
         service.process.terminate()

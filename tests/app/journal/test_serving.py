@@ -4,7 +4,6 @@ import base64
 import os
 import resource
 import signal
-import sys
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -18,7 +17,7 @@ from ranker.lists import one_list
 from tests import disks
 from tests.app.probing import LIST, PHOTO, journaled, metric, stored
 from tests.redis_servers import RedisServer
-from tests.service import running_service, wait_for
+from tests.service import customized, running_service, wait_for
 
 PATIENT = {"AHA_READ_TIMEOUT_MS": 10_000, "AHA_WRITE_TIMEOUT_MS": 10_000}
 
@@ -112,11 +111,13 @@ def test_what_was_acknowledged_outlives_a_full_disk_and_kill_9(tmp_path, small_d
         [worker] = service.workers
 
         def statuses(event_id):
-            return [
-                client.post("/events", json=long | PHOTO | {"event_id": event_id}).status_code,
-                client.post("/rank", json=long).status_code,
-                client.delete("/users/u").status_code,
+            answers = [
+                client.post("/events", json=long | PHOTO | {"event_id": event_id}),
+                client.post("/rank", json=long),
+                client.delete("/users/u"),
             ]
+            assert all(answer.is_success or "AHA_JOURNAL is full" in answer.text for answer in answers)
+            return [answer.status_code for answer in answers]
 
         assert client.post("/events", json=PHOTO | {"event_id": "before"}).status_code == 200
         disk.fill(worker)
@@ -144,9 +145,15 @@ def test_a_disk_that_is_full_already_does_not_stop_a_start(tmp_path):
         assert [path.name for path in (tmp_path / "journal").iterdir()] == ["filler"]
 
 
+HURRIED = """
+import app.journal.erasing as erasing
+erasing.LOOK_SECONDS, erasing.CLOSING_SECONDS, erasing.REST = 0.2, 1.2, 0
+"""
+
+
 def test_replicas_remove_an_erased_visitors_lines_by_themselves_from_open_files_too(tmp_path):
     folder = tmp_path / "journal"
-    env = {"AHA_JOURNAL": folder, **PATIENT}
+    env = {"AHA_JOURNAL": folder, **PATIENT, **customized(tmp_path, HURRIED)}
     with running_service(tmp_path, env) as first, running_service(tmp_path, env) as second:
         for service in (first, second):
             for session in ("tied", "kept"):
@@ -185,12 +192,9 @@ os.pwrite, os.fsync = hanging(os.pwrite), hanging(os.fsync)
 
 def test_a_hung_volume_stops_no_list_no_probe_and_no_shutdown(tmp_path):
     hung = tmp_path / "hung"
-    (tmp_path / "sitecustomize.py").write_text(HANGING.format(flag=str(hung)))
     env = {"AHA_JOURNAL": tmp_path / "journal", "AHA_WRITE_TIMEOUT_MS": 300}
     with (
-        running_service(
-            tmp_path, env | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
-        ) as service,
+        running_service(tmp_path, env | customized(tmp_path, HANGING.format(flag=str(hung)))) as service,
         httpx.Client(base_url=service.url, timeout=20) as client,
     ):
         hung.touch()

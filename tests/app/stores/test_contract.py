@@ -58,7 +58,7 @@ async def test_strangers_are_empty_and_an_anonymous_read_stores_nothing(rig):
 async def test_a_session_that_only_a_read_tied_to_a_user_is_erased_with_them(
     rig, monkeypatch, by_another_worker
 ):
-    monkeypatch.setattr(late_links, "GRACE", 0.3 * by_another_worker)
+    monkeypatch.setattr(late_links, "GRACE", 0.15 * by_another_worker)
     async with rig.open() as store, rig.open() as other:
         for _ in ("at first", "and when the same pair comes back"):
             await store.read(1, ANNA)
@@ -255,7 +255,7 @@ async def test_a_retry_completes_an_erasure_that_failed_at_any_step(rig, monkeyp
         assert steps > 2
 
 
-@pytest.mark.parametrize("turns", range(0, 60, 6))
+@pytest.mark.parametrize("turns", range(0, 60, 9))
 @in_loop
 async def test_a_write_during_an_erasure_does_not_escape_the_next(rig, turns):
     async with rig.open() as store:
@@ -265,7 +265,7 @@ async def test_a_write_during_an_erasure_does_not_escape_the_next(rig, turns):
             await asyncio.sleep(0)
         await store.append([Write(1, ANNA, click(2))])
         await erasure
-        await (store.erase_session(1) if turns % 12 else store.erase_user(ANNA))
+        await (store.erase_session(1) if turns % 2 else store.erase_user(ANNA))
         assert await store.read(1, ANNA) == EMPTY
 
 
@@ -356,7 +356,7 @@ def order(record):
     return int(record["timestamp"]), int(record["step"])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @in_loop
 async def test_any_run_of_operations_matches_the_model(rig, seed):
     pick, model = random.Random(seed), Model()

@@ -1,15 +1,18 @@
 """Erasure on a Redis that evicts keys, and so may have lost the links that erasure follows."""
 
 import asyncio
+import functools
 import itertools
+from contextlib import ExitStack
 
 import pytest
 from redis.crc import key_slot
 
 from app.stores import values
-from app.stores.base import StoreUnavailableError, Write
+from app.stores.base import NeedsOperatorError, StoreUnavailableError, Write
 from app.stores.redis_pipelines import Pipelines
 from app.stores.redis_steps import LINKS, session_key, user_key
+from ranker.events import MAX_EVENTS
 from ranker.ids import NONE
 from tests.app.stores.rig import (
     RedisRig,
@@ -28,15 +31,21 @@ POLICIES = [f"{keys}-{order}" for keys in ("allkeys", "volatile") for order in (
 SERVERS = {
     "redis": RedisServer,
     "redis 6 cluster": lambda: RedisCluster(replicas=False, program=REDIS_6),
-    "valkey cluster": lambda: RedisCluster(replicas=False, program=VALKEY),
+    "valkey": lambda: RedisServer(program=VALKEY),
 }
 on_one_server = pytest.mark.parametrize("server", ["redis"], indirect=True)
 
 
+@pytest.fixture(scope="module")
+def started():
+    """Each kind of server starts once, because a Cluster takes seconds."""
+    with ExitStack() as stack:
+        yield functools.cache(lambda kind: stack.enter_context(SERVERS[kind]()))
+
+
 @pytest.fixture
-def server(request):
-    with SERVERS[request.param]() as server:
-        yield server
+def server(request, started):
+    return started(request.param)
 
 
 @pytest.fixture
@@ -87,7 +96,7 @@ def traces(stored, session=None, user=None):
     [
         *(("redis", policy) for policy in [*POLICIES, "volatile-ttl"]),
         ("redis 6 cluster", "volatile-lru"),
-        ("valkey cluster", "allkeys-random"),
+        ("valkey", "allkeys-random"),
     ],
     indirect=["server"],
 )
@@ -102,7 +111,7 @@ async def test_erasure_is_whole_under_every_policy(rig, policy):
     after = everything(rig)
     assert not [user for user in users[::2] if traces(after, user=user) or session_key(-user) in after]
     others = [session_key(-user) for user in users[1::2]]
-    assert all(key in after for key in others if key in before and key + LINKS in before)
+    assert all(key in after for key in others if key in before)
 
 
 LINK_KEYS = [session_key(5001) + LINKS, user_key(ANNA) + LINKS, user_key(BEN) + LINKS]
@@ -123,10 +132,39 @@ async def test_a_shared_session_goes_with_its_user_whichever_links_are_lost(rig,
             await store.erase_user(ANNA)
             left = everything(rig)
             assert session_key(5001) not in left and not traces(left, user=ANNA)
-            if not set(LINK_KEYS[:2]) <= set(lost):  # or else nothing says that Ben's click was beside her
-                assert not traces(left, session=5001)
+            assert not traces(left, session=5001)
             assert {session_key(5002), session_key(5003), user_key(BEN)} <= left.keys()
             await store.erase_session(5001)
+
+
+@on_one_server
+@pytest.mark.parametrize("link_first", [False, True])
+@in_loop
+async def test_only_the_users_own_go_of_the_sessions_that_lost_every_link(rig, link_first):
+    start_evicting(rig)
+    async with rig.open() as store:
+        tied = [Write(5001, NONE, event(1)), Write(5001, ANNA, b"")]
+        await store.append(tied[::-1] if link_first else tied)
+        await store.append([Write(5002, BEN, event(1)), Write(5003, NONE, event(1))])
+        lose(rig, *(key for key in everything(rig) if key.endswith(LINKS)))
+        await store.erase_user(ANNA)
+    assert everything(rig).keys() == {session_key(5002), session_key(5003)}
+
+
+@on_one_server
+@pytest.mark.parametrize("lost_when", ["before it is full", "once it is full"])
+@in_loop
+async def test_a_session_too_full_to_name_its_user_still_goes_and_others_stay(rig, lost_when):
+    start_evicting(rig)
+    many = b"".join(event(identity) for identity in range(2, MAX_EVENTS + 2))
+    async with rig.open() as store:
+        await store.append([Write(5001, ANNA, event(1)), Write(5002, BEN, many), Write(5003, NONE, many)])
+        if lost_when == "once it is full":
+            await store.append([Write(5001, NONE, many)])
+        lose(rig, *LINK_KEYS[:2])
+        await store.append([Write(5001, CARL, many)])
+        await store.erase_user(ANNA)
+        assert [(await store.read(s, NONE)).events for s in (5001, 5002, 5003)] == [b"", many, many]
 
 
 @on_one_server
@@ -200,11 +238,11 @@ async def test_a_retry_completes_a_search_that_failed_at_any_step(rig, monkeypat
 async def test_a_refused_search_fails_the_erasure_and_names_the_policy(rig):
     start_evicting(rig)
     async with opened(restricted(rig.redis, "-scan")) as store:
-        with pytest.raises(StoreUnavailableError, match=r"allkeys-lru.*ACL"):
+        with pytest.raises(NeedsOperatorError, match=r"allkeys-lru.*ACL"):
             await store.erase_user(ANNA)
 
 
-@pytest.mark.parametrize("server", ["valkey cluster"], indirect=True)
+@pytest.mark.parametrize("server", ["redis 6 cluster"], indirect=True)
 @in_loop
 async def test_a_search_does_not_vouch_for_keys_that_are_moving(rig):
     start_evicting(rig)

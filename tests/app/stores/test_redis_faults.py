@@ -163,7 +163,7 @@ async def test_a_full_redis_refuses_writes_but_still_reads_and_erases(server):
         await store.append([Write(1, 2, click(1)), Write(3, 2, click(2))])
         server.client.config_set("maxmemory", 1)
         for user in (2, NONE):
-            await assert_unavailable(store.append([Write(1, user, click(3))]), "OOM")
+            await assert_unavailable(store.append([Write(1, user, click(3))]), "OOM.*maxmemory-policy")
         await store.erase_session(1)
         assert clicked(await store.read(1, 2)) == [(3, 2)]
 
@@ -200,11 +200,22 @@ async def test_a_demoted_redis_is_left_for_the_master_that_its_name_now_leads_to
 
 
 @pytest.mark.parametrize("server", [REDIS, REDIS_6, VALKEY], indirect=True)
-@pytest.mark.parametrize(("rule", "named"), [("-eval", "EVAL"), ("-zadd", "a command")])
+@pytest.mark.parametrize(
+    ("rule", "named"), [("-evalsha", "EVALSHA"), ("-script -eval", "EVAL"), ("-zadd", "a command")]
+)
 @in_loop
 async def test_a_denied_command_is_reported(server, rule, named):
-    async with opened(restricted(server, rule)) as store:
+    async with opened(restricted(server, *rule.split())) as store:
         await assert_unavailable(store.append([Write(1, 2, click(1))]), f"ACL denies ({named}|ZADD)")
+
+
+@pytest.mark.parametrize("denied", ["-script", "-eval -info -scan -zscore -zrange"])
+@in_loop
+async def test_events_and_rankings_need_no_command_that_the_first_release_did_without(server, denied):
+    async with opened(restricted(server, *denied.split())) as store:
+        await store.append([Write(1, 2, click(1)), Write(3, NONE, event(1))])
+        assert clicked(await store.read(3, 2)) == [(1, 1)]
+    assert server.client.zcard(user_key(2) + LINKS) == 2
 
 
 @in_loop

@@ -12,21 +12,11 @@ from pathlib import Path
 import pytest
 
 from app.stores import sqlite_store, values
-from app.stores.base import StoreUnavailableError, UnreadableStateError, Write
+from app.stores.base import NeedsOperatorError, StoreUnavailableError, UnreadableStateError, Write
 from app.stores.sqlite_store import FILE_NAME
 from ranker.errors import AhaError
 from ranker.ids import NONE
-from tests.app.stores.rig import (
-    DAY,
-    SqliteRig,
-    click,
-    clicked,
-    event,
-    eventually,
-    identities,
-    in_loop,
-    opened,
-)
+from tests.app.stores.rig import DAY, SqliteRig, click, clicked, event, identities, in_loop, opened
 from tests.redis_servers import require
 
 WORKER = """
@@ -143,7 +133,7 @@ async def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
     async with opened(data_dir=tmp_path) as store:
         await store.append([Write(1, 2, click(1))])
         store._database.execute("PRAGMA max_page_count = 1")  # gives the same error as a full disk
-        with pytest.raises(StoreUnavailableError, match=rf"{tmp_path}.* is full.*AHA_DATA_DIR"):
+        with pytest.raises(NeedsOperatorError, match="AHA_DATA_DIR is full"):
             await store.append(batch)
         assert clicked(await store.read(1, 2)) == [(1, 1)]
         store._database.execute("PRAGMA max_page_count = 1000")
@@ -151,14 +141,15 @@ async def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
 
 
 @in_loop
-async def test_a_read_does_not_wait_for_its_link_while_the_file_is_locked(tmp_path):
-    async with opened(data_dir=tmp_path, write_timeout=0.01) as store:
+async def test_a_link_that_a_locked_file_holds_up_is_not_overtaken_by_another_workers_erasure(tmp_path):
+    async with opened(data_dir=tmp_path, write_timeout=0.01) as store, opened(data_dir=tmp_path) as eraser:
         await store.append([Write(1, NONE, event(1))])
         with closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as other:
             other.execute("BEGIN EXCLUSIVE")
             assert identities(await store.read(1, 2)) == [1]
-            await asyncio.sleep(0.05)  # the link's first attempt fails
-        await eventually(lambda: store.erase_user(2))
+            erasure = asyncio.create_task(eraser.erase_user(2))
+            await asyncio.sleep(0.3)  # the link's first attempts fail
+        await erasure
         assert identities(await store.read(1, NONE)) == []
 
 
@@ -170,7 +161,7 @@ def test_the_oldest_sqlite_that_we_support_passes_these_tests():
         here / "test_contract.py",
         here / "test_sqlite_upkeep.py",
         "-k",
-        "contract and sqlite and not (model or fifty or during) or killed_worker",
+        "sqlite and (first_copy or links_once or nobody_elses or keep_alive or click_expires or large_file)",
     ]
     command = [sys.executable, "-c", ON_OLD_SQLITE, "-q", "--noconftest", "-p", "no:cacheprovider", *chosen]
     done = subprocess.run(

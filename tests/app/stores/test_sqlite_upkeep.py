@@ -1,20 +1,22 @@
-"""Checkpoints and scrubs of the SQLite file."""
+"""Checkpoints and rebuilds of the SQLite file."""
 
 import asyncio
 import random
+import shutil
 import sqlite3
 import struct
 import subprocess
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
-from app.stores import sqlite_gaps, sqlite_store, sqlite_tables, sqlite_upkeep, values
-from app.stores.base import Write
+from app.stores import sqlite_store, sqlite_tables, sqlite_upkeep, values
+from app.stores.base import StoreUnavailableError, Write
 from app.stores.sqlite_store import FILE_NAME
 from ranker.ids import NONE
-from tests.app.stores.rig import SqliteRig, click, event, in_loop, on_disk, opened, until
+from tests.app.stores.rig import SqliteRig, click, event, identities, in_loop, on_disk, opened, until
 
 USERS = random.Random(1).sample(range(2**62), 1500)
 ERASED = USERS[::4]
@@ -43,7 +45,7 @@ def content(rig):
 
 
 def erase_rows(rig):
-    """As a worker does that is killed before it can scrub."""
+    """As a worker does that is killed before it can rebuild the file."""
     with closing(sqlite_tables.connect(rig.folder / FILE_NAME, 5)) as database:
         for user in ERASED:
             sqlite_tables.erase_user(database, user)
@@ -58,61 +60,63 @@ async def test_an_erased_click_is_in_no_file_when_the_erasure_returns(rig):
         assert click(1) not in on_disk(rig.folder)
 
 
-@pytest.mark.parametrize("megabytes", [0, 33])
-@in_loop
-async def test_the_copies_that_sqlite_left_of_erased_rows_are_scrubbed(rig, megabytes):
-    async with rig.open() as store:
-        await fill(store)
-        rig.sql("INSERT INTO sessions VALUES (1, ?, zeroblob(?))", 2**62, megabytes << 20)
-        await asyncio.gather(*map(store.erase_user, ERASED))
-    assert not left_behind(rig.folder)
+def owed(rig):
+    return rig.sql("SELECT erasures FROM upkeep") != [(0,)]
 
 
 @in_loop
-async def test_a_scrub_that_a_killed_worker_owed_is_done_without_any_request(rig, monkeypatch):
-    monkeypatch.setattr(sqlite_upkeep, "MAX_REBUILT_BYTES", 0)
-    monkeypatch.setattr(sqlite_upkeep, "REST", 0)
+async def test_a_large_file_loses_the_copies_of_erased_rows_without_any_request(rig, monkeypatch):
     async with rig.open() as store:
         await fill(store)
+    rig.sql("INSERT INTO sessions VALUES (1, ?, zeroblob(?))", 2**62, sqlite_upkeep.SMALL_BYTES)
     erase_rows(rig)
-    rig.sql("UPDATE upkeep SET rest_until = ?", rig.now)  # the daily one is not due
     assert left_behind(rig.folder)
     before = content(rig)
     monkeypatch.setattr(sqlite_store, "UPKEEP_PAUSE", 0.02)
-    async with rig.open():
-        await until(lambda: rig.sql("SELECT erasures FROM upkeep") == [(0,)] and not left_behind(rig.folder))
-    assert content(rig) == before
+    async with rig.open() as store:
+        await until(lambda: not owed(rig) and not left_behind(rig.folder))
+        assert content(rig) == before
+        await store.erase_session(2)
+        await asyncio.sleep(0.2)
+        assert owed(rig)  # it rests
+    assert not owed(rig)
 
 
 @in_loop
-async def test_writes_and_erasures_go_on_during_a_scrub_and_bring_back_no_copy(rig, monkeypatch):
-    """A page that a writer reads before it is scrubbed, and writes afterwards, still has its copies."""
-    reached, resume, zero = threading.Event(), threading.Event(), sqlite_gaps.zero
+async def test_a_rebuild_that_would_fill_the_disk_is_put_off(rig, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    async with rig.open() as store:
+        await store.erase_session(1)
+    with pytest.raises(StoreUnavailableError, match="MiB free"):
+        sqlite_upkeep.Upkeep(rig.folder / FILE_NAME).rebuild_if_due()
+    assert owed(rig)
 
-    def held_up(*arguments):
-        reached.set()
-        resume.wait(30)
-        zero(*arguments)
 
-    monkeypatch.setattr(sqlite_upkeep, "MAX_REBUILT_BYTES", 0)
-    monkeypatch.setattr(sqlite_gaps, "zero", held_up)
-    monkeypatch.setattr(sqlite_store, "UPKEEP_PAUSE", 3600)
-    async with rig.open() as store, opened(data_dir=rig.folder, write_timeout=0.3) as hasty:
-        await fill(store)
-        erase_rows(rig)
-        scrub = asyncio.create_task(asyncio.to_thread(sqlite_upkeep.Upkeep(rig.folder / FILE_NAME).finish))
+@in_loop
+async def test_reads_go_on_during_a_rebuild_and_writes_outwait_their_timeout(rig, monkeypatch):
+    reached, resume, connect = threading.Event(), threading.Event(), sqlite3.connect
+
+    class Slow(sqlite3.Connection):
+        def execute(self, statement, *arguments):
+            if statement == "VACUUM":
+                with sqlite_tables.transaction(self):
+                    reached.set()
+                    resume.wait(30)
+            return super().execute(statement, *arguments)
+
+    monkeypatch.setattr(sqlite3, "connect", lambda *call, **named: connect(*call, factory=Slow, **named))
+    monkeypatch.setattr(sqlite_upkeep, "SECONDS_PER_MIB", 10_000)
+    monkeypatch.setattr(sqlite_store, "UPKEEP_PAUSE", 0.02)
+    async with rig.open() as store, opened(data_dir=rig.folder, write_timeout=0.2) as hasty:
+        await store.append([Write(session, NONE, event(1)) for session in (1, 2, 3)])
+        await store.erase_session(3)
         await until(reached.is_set)
-        rig.now += 2 * 3_600_000  # so that the links are written too
-        writes = [Write(user, user, click(20)) for user in USERS if user not in ERASED]
-        await store.append(writes)
-        await hasty.erase_session(1)
-        before = content(rig)
+        waiting = asyncio.gather(hasty.append([Write(1, NONE, event(2))]), hasty.erase_session(2))
+        await asyncio.sleep(0.4)
+        assert identities(await hasty.read(1, NONE)) == [1]
         resume.set()
-        await scrub
-        assert content(rig) == before
-        rig.now += 2 * 3_600_000
-        await store.append(writes)  # from pages that its connection had cached
-        assert not left_behind(rig.folder)
+        await waiting
+        assert [identities(await store.read(session, NONE)) for session in (1, 2)] == [[1, 2], []]
 
 
 @in_loop
