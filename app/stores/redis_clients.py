@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from typing import Any
 
+import hiredis
 from redis.asyncio import Connection, ConnectionPool, Redis, RedisCluster, Sentinel, SSLConnection
 from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import SentinelManagedConnection, SentinelManagedSSLConnection
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError, SlotNotCoveredError
+from redis.exceptions import RedisError, ResponseError, SlotNotCoveredError
 
 from app.stores.base import StoreUnavailableError
 from app.stores.deadlines import Deadlines
@@ -19,6 +20,8 @@ Command = tuple[str | bytes | int, ...]
 Server = str | None  # a Cluster's master, as host:port. None leaves the choice to redis-py.
 
 SENTINEL_PAUSE = 1.0  # seconds between two questions for the master's address
+
+_pack: Any = hiredis.pack_command  # its stub allows a command only one word
 
 
 class Client:
@@ -31,12 +34,30 @@ class Client:
         self._redis: Any = Redis.from_pool(pool)
 
     async def execute(self, commands: Sequence[Command], server: Server) -> list[Any]:
-        """Each command's reply, or its error."""
-        pipeline = self._redis.pipeline(transaction=False)
-        for command in commands:
-            pipeline.execute_command(*command)
-        replies: list[Any] = await pipeline.execute(raise_on_error=False)
-        return replies
+        """Each command's reply, or its error.
+
+        redis-py's pipeline does the same, but packs in Python and starts a timer for each reply, which
+        every /rank would pay for.
+        """
+        pool = self._redis.connection_pool
+        connection = await pool.get_connection()
+        patience, connection.socket_timeout = connection.socket_timeout, None
+        try:
+            async with asyncio.timeout(patience):  # redis-py closes a connection that is interrupted
+                await connection.send_packed_command(b"".join(map(_pack, commands)))
+                return [await self._reply(connection, command) for command in commands]
+        finally:
+            connection.socket_timeout = patience
+            await pool.release(connection)
+
+    async def _reply(self, connection: Connection, command: Command) -> Any:
+        try:
+            return await self._redis.parse_response(connection, command[0])
+        except ResponseError as error:
+            return error
+        except Exception:
+            await connection.disconnect()  # or the replies behind this one would go to the next caller
+            raise
 
     def server_of(self, command: Command) -> Server:
         return None

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice, repeat
 from typing import Any, NamedTuple
@@ -75,17 +75,16 @@ class Pipelines:
 
     async def _send(self, commands: Sequence[Command], deadline: float, on: Server) -> list[Any]:
         servers = [on or self.client.server_of(command) for command in commands]
+        if len(set(servers)) == 1:
+            return _spread(await self._queue(commands, servers[0], deadline), len(commands))
         shares: dict[Server, list[Command]] = defaultdict(list)
         for server, command in zip(servers, commands, strict=True):
             shares[server].append(command)
-        calls = [(server, self._queue(share, server, deadline)) for server, share in shares.items()]
-        replies: dict[Server, Iterator[Any]] = {}
-        for server, call in calls:
-            outcome = await call
-            replies[server] = repeat(outcome) if isinstance(outcome, Exception) else iter(outcome)
+        calls = {server: self._queue(share, server, deadline) for server, share in shares.items()}
+        replies = {server: iter(_spread(await call, len(shares[server]))) for server, call in calls.items()}
         return [next(replies[server]) for server in servers]
 
-    def _queue(self, commands: list[Command], server: Server, deadline: float) -> Replies:
+    def _queue(self, commands: Sequence[Command], server: Server, deadline: float) -> Replies:
         lane, replies = self._lanes[server, commands[0][0] == "GET"], self.deadlines.future(deadline)
         if len(lane.waiting) >= MAX_WAITING:
             replies.set_result(StoreUnavailableError("Too many commands are waiting for Redis."))
@@ -130,7 +129,7 @@ class Pipelines:
                 # That was denied, or the key has moved. EVAL follows its key, and leaves the script there.
                 again |= {i: ("EVAL", SCRIPT, *again[i][2:]) for i in firsts.values()}
             elif firsts:
-                await asyncio.wait([self._queue([("SCRIPT LOAD", SCRIPT)], at, deadline) for at in firsts])
+                await asyncio.wait([self._queue([("SCRIPT", "LOAD", SCRIPT)], at, deadline) for at in firsts])
                 loaded = True
             for i, reply in zip(again, await self._send(list(again.values()), deadline, on), strict=True):
                 replies[i] = reply
@@ -141,6 +140,10 @@ def checked(replies: list[Any]) -> list[Any]:
         if isinstance(reply, StoreUnavailableError):
             raise reply
     return replies
+
+
+def _spread(outcome: list[Any] | StoreUnavailableError, commands: int) -> list[Any]:
+    return outcome if isinstance(outcome, list) else [outcome] * commands
 
 
 def _outcome(command: Command, reply: Any) -> Any:

@@ -48,16 +48,14 @@ class SqliteStore:
         self._keeping_up = asyncio.create_task(self._keep_up())
 
     async def read(self, session: int, user: int) -> State:
-        deadline, linked = time.monotonic() + self._read_timeout, user == NONE
-
-        def patient() -> bool:
-            return time.monotonic() + RETRY_PAUSE < deadline
-
+        deadline, linked = time.monotonic() + self._read_timeout - RETRY_PAUSE, False
         try:
-            linked = linked or await self._attempt(patient, tables.is_linked, session, user)
-            return await self._attempt(patient, tables.read, session, user)
+            state, linked = await self._attempt(
+                lambda: time.monotonic() < deadline, tables.read, session, user
+            )
+            return state
         finally:
-            if not linked:
+            if user != NONE and not linked:
                 self._links.add(session, user)
 
     async def append(self, writes: Sequence[Write]) -> None:

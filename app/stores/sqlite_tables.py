@@ -94,19 +94,18 @@ def _session(database: sqlite3.Connection, session: int, now: int) -> object:
     return row[0] if row else None
 
 
-def read(database: sqlite3.Connection, session: int, user: int) -> State:
+def read(database: sqlite3.Connection, session: int, user: int) -> tuple[State, bool]:
+    """Also whether the two are linked, and lately enough that the link needs no renewal."""
     now = values.now_ms()
+    events, linked = database.execute(
+        "SELECT (SELECT value FROM sessions WHERE session = ?1 AND expires > ?3), "
+        "EXISTS (SELECT 1 FROM links WHERE session = ?1 AND user = ?2 AND expires > ?3 + ?4)",
+        (session, user, now, values.LINK_LIFETIME_MS - values.LINK_RENEWAL_MS),
+    ).fetchone()
     query = "SELECT value FROM clicks WHERE user = ? AND expires > ? ORDER BY timestamp, step, arrival"
     rows = [] if user == NONE else database.execute(query, (user, now)).fetchall()
     clicks = b"".join([values.records(value, CLICK.itemsize, 1) for (value,) in rows])
-    return State(values.records(_session(database, session, now)), clicks)
-
-
-def is_linked(database: sqlite3.Connection, session: int, user: int) -> bool:
-    """And lately enough that the link needs no renewal."""
-    fresh = values.now_ms() + values.LINK_LIFETIME_MS - values.LINK_RENEWAL_MS
-    query = "SELECT 1 FROM links WHERE session = ? AND user = ? AND expires > ?"
-    return database.execute(query, (session, user, fresh)).fetchone() is not None
+    return State(values.records(events), clicks), bool(linked)
 
 
 def append(database: sqlite3.Connection, writes: Sequence[Write]) -> bool:
