@@ -6,7 +6,7 @@ import select
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
 from types import SimpleNamespace
 
@@ -27,9 +27,10 @@ app.logs.MAX_WAITING_LINES = 50
 HEAD = b"POST /rank HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
 
 
-@contextmanager
-def hurried_service(folder):
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
     """It may open 512 files, waits seconds for its callers, and writes its log to a pipe."""
+    folder = tmp_path_factory.mktemp("hurried")
     env = environment({"AHA_PORT": 0, "AHA_DATA_DIR": folder / "data", "AHA_READ_TIMEOUT_MS": 10_000})
     env |= customized(folder, HURRIED)
     command = [sys.executable, "-m", "aha", "serve", "--models", folder]
@@ -41,12 +42,6 @@ def hurried_service(folder):
         finally:
             process.terminate()
             process.stdout.close()
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with hurried_service(tmp_path_factory.mktemp("hurried")) as running:
-        yield running
 
 
 def caller(stack, service, sent=b""):
@@ -63,7 +58,7 @@ def rank(service):
     return httpx.post(f"{service.url}/rank", json=LIST, timeout=30).status_code
 
 
-def test_a_connection_is_closed_wherever_its_caller_stops(service):
+def test_a_connection_is_closed_wherever_its_caller_stops_or_trickles(service):
     stops = {
         b"": [],
         HEAD[:30]: [408],
@@ -74,20 +69,21 @@ def test_a_connection_is_closed_wherever_its_caller_stops(service):
     }
     with ExitStack() as stack:
         callers = [caller(stack, service, sent) for sent in stops]
+        assert a_trickle_is_cut_off_beside_a_steady_caller(stack, service)  # while the others wait
         answers = [connection.makefile("rb").read().split(b"HTTP/1.1 ")[1:] for connection in callers]
     assert [[int(answer[:3]) for answer in own] for own in answers] == list(stops.values())
 
 
-def test_a_trickle_gains_a_caller_no_time_but_whole_requests_do(service):
-    with ExitStack() as stack, closing(HTTPConnection(*service.address, timeout=30)) as steady:
-        trickling = caller(stack, service, b"GET /healthz HTTP/1.1\r\nx: ")
-        for _ in range(100):
-            steady.request("GET", "/healthz")
-            assert steady.getresponse().read()
-            if select.select([trickling], [], [], 0.2)[0]:
-                return
-            trickling.sendall(b"x")
-    pytest.fail("The connection is still open.")
+def a_trickle_is_cut_off_beside_a_steady_caller(stack, service):
+    steady = stack.enter_context(closing(HTTPConnection(*service.address, timeout=30)))
+    trickling = caller(stack, service, b"GET /healthz HTTP/1.1\r\nx: ")
+    for _ in range(100):
+        steady.request("GET", "/healthz")
+        assert steady.getresponse().read()
+        if select.select([trickling], [], [], 0.2)[0]:
+            return True
+        trickling.sendall(b"x")
+    return False
 
 
 def test_more_silent_connections_than_it_may_open_files_keep_nobody_out(service):
@@ -112,8 +108,9 @@ def test_callers_that_never_read_hold_no_place_and_are_cut_off(service):
     assert metric(service, "aha_requests_total", status="500") == 0
 
 
-def test_a_log_that_nobody_reads_holds_up_nothing_and_its_losses_are_counted(tmp_path):
-    with hurried_service(tmp_path) as service, httpx.Client(base_url=service.url, timeout=10) as client:
+def test_a_log_that_nobody_reads_holds_up_nothing_and_its_losses_are_counted(service):
+    """It stops the service, so it comes last."""
+    with httpx.Client(base_url=service.url, timeout=10) as client:
         for _ in range(450):
             assert client.post("/rank", json=LIST).status_code == 200
         assert metric(service, "aha_log_dropped_total") > 0

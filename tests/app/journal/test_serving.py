@@ -147,7 +147,9 @@ def test_a_disk_that_is_full_already_does_not_stop_a_start(tmp_path):
 
 HURRIED = """
 import app.journal.erasing as erasing
-erasing.LOOK_SECONDS, erasing.CLOSING_SECONDS, erasing.REST = 0.2, 1.2, 0
+erasing.LOOK_SECONDS, erasing.CLOSING_SECONDS, erasing.REST = 0.2, 0.3, 0
+import app.journal.writer
+app.journal.writer.SYNC_SECONDS = 0.1
 """
 
 

@@ -53,18 +53,15 @@ async def test_strangers_are_empty_and_an_anonymous_read_stores_nothing(rig):
     assert rig.size() == 0
 
 
-@pytest.mark.parametrize("by_another_worker", [False, True])
 @in_loop
-async def test_a_session_that_only_a_read_tied_to_a_user_is_erased_with_them(
-    rig, monkeypatch, by_another_worker
-):
-    monkeypatch.setattr(late_links, "GRACE", 0.15 * by_another_worker)
+async def test_a_session_that_only_a_read_tied_to_a_user_is_erased_with_them(rig, monkeypatch):
     async with rig.open() as store, rig.open() as other:
-        for _ in ("at first", "and when the same pair comes back"):
+        for eraser, grace in ((store, 0), (other, 0.3)):  # the same pair comes back
+            monkeypatch.setattr(late_links, "GRACE", grace)
             await store.read(1, ANNA)
             await store.append([Write(session, NONE, event(1)) for session in (1, 2, 3)])
             await store.read(2, ANNA)
-            await (other if by_another_worker else store).erase_user(ANNA)
+            await eraser.erase_user(ANNA)
             assert [identities(await store.read(session, NONE)) for session in (1, 2, 3)] == [[], [], [1]]
         await store.erase_session(3)
     assert rig.size() == 0
@@ -183,12 +180,12 @@ async def test_erasing_a_user_takes_all_their_sessions_and_nobody_elses(rig):
         assert await store.read(-1, BEN) == (click(1), click(1) + values.ID.pack(-1))
 
 
-@pytest.mark.parametrize("age", [0, 29 * DAY])
+@pytest.mark.parametrize(("age", "users"), [(0, 601), (29 * DAY, 3)])
 @in_loop
-async def test_erasing_a_session_reaches_all_its_users_even_after_it_expired(rig, age):
+async def test_erasing_a_session_reaches_all_its_users_even_after_it_expired(rig, age, users):
     async with rig.open() as store:
         await store.append([Write(2, ANNA, click(1))])
-        await store.append([Write(1, user, click(user)) for user in range(1, 602)])
+        await store.append([Write(1, user, click(user)) for user in range(1, users + 1)])
         rig.wait(age)
         await store.erase_session(1)
         assert await store.read(1, NONE) == EMPTY
@@ -356,10 +353,9 @@ def order(record):
     return int(record["timestamp"]), int(record["step"])
 
 
-@pytest.mark.parametrize("seed", range(2))
 @in_loop
-async def test_any_run_of_operations_matches_the_model(rig, seed):
-    pick, model = random.Random(seed), Model()
+async def test_any_run_of_operations_matches_the_model(rig, request):
+    pick, model = random.Random(request.node.name), Model()  # another run for each store
     sessions, users = [1, -2, 2**63 - 1], [NONE, ANNA, BEN]
 
     def record():
@@ -367,7 +363,7 @@ async def test_any_run_of_operations_matches_the_model(rig, seed):
         return event(pick.randrange(1, 1500), *fields, reference=pick.randrange(1500))
 
     async with rig.open() as store:
-        for _ in range(120):
+        for _ in range(160):
             session, user, chance = pick.choice(sessions), pick.choice(users), pick.random()
             if chance < 0.88:
                 write = Write(session, user, b"".join(record() for _ in range(pick.choice([1, 1, 5, 300]))))

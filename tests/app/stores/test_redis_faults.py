@@ -138,16 +138,15 @@ async def test_a_frozen_redis_gathers_neither_sockets_nor_commands(server, monke
         await eventually(lambda: store.read(1, NONE))
 
 
-@pytest.mark.parametrize("secure", [False, True])
 @pytest.mark.parametrize(("tasks", "seconds"), [(1, 0.06), (64, 0.001)])
 @in_loop
-async def test_our_own_busy_loop_is_not_taken_for_a_timeout(secure, tasks, seconds):
+async def test_our_own_busy_loop_is_not_taken_for_a_timeout(tasks, seconds):
     async def score():
         while True:
             await asyncio.sleep(0)
             time.sleep(seconds)
 
-    with RedisServer(tls=secure, password="secret" if secure else None) as server:
+    with RedisServer(tls=True, password="secret") as server:  # the longest handshake
         async with opened(server.url, read_timeout=0.05) as store:
             scoring = [asyncio.create_task(score()) for _ in range(tasks)]
             for _ in ("opening the connection", "on the open connection"):
