@@ -37,7 +37,7 @@ class Upkeep:
                         self._rebuild(database)
 
     def _due(self, database: sqlite3.Connection, stopping: bool) -> bool:
-        """A rebuild whose end lies ahead is under way, or was interrupted."""
+        """An end that lies ahead starts no rest: that rebuild is under way, or was interrupted."""
         erasures, rebuild_ends = database.execute("SELECT erasures, rebuild_ends FROM upkeep").fetchone()
         size = self._path.stat().st_size
         rest = SMALL_REST if size <= SMALL_BYTES else size / MIB * SECONDS_PER_MIB
