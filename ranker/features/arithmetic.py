@@ -29,6 +29,16 @@ def mean(values: Floats) -> float:
 
 
 @inner
+def lesser(first: float, second: float) -> float:
+    return second if second < first or math.isnan(first) else first
+
+
+@inner
+def greater(first: float, second: float) -> float:
+    return second if second > first or math.isnan(first) else first
+
+
+@inner
 def subtract(differences: Floats, values: Floats, base: float) -> None:
     for i in range(len(values)):
         differences[i] = values[i] - base

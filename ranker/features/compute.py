@@ -8,7 +8,20 @@ import numpy as np
 
 from ranker.arrays import Array, Bools, Floats, Ints
 from ranker.events import MAX_CLICKS
-from ranker.features import aggregates, attention, impression, intent, price, reputation, session, user, visit
+from ranker.features import (
+    aggregates,
+    attention,
+    bargain,
+    impression,
+    intent,
+    price,
+    reputation,
+    rhythm,
+    scan,
+    session,
+    user,
+    visit,
+)
 from ranker.features.arithmetic import fill
 from ranker.features.catalogue import FEATURES
 from ranker.jit import compiled
@@ -100,6 +113,17 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         price.against_usual(out, log_prices, rows, tables.hotel_tallies)
         price.against_touched(out, log_prices, out[attention.EVENTS_SINCE_TOUCH], path)
         price.against_clicked(out, log_prices, events)
+        bargain.against_whole_list(out, log_prices)
+        bargain.against_above(out, log_prices)
+        bargain.reaches(out, log_prices)
+        scan.strides(out, float(path[0]))
+        scan.gaps(out)
+        scan.rivals(out, log_prices, float(path[0]))
+        scan.touched_prices(out, log_prices)
+        scan.clicked_range(out, log_prices, events)
+        rhythm.latest_run(out, events)
+        rhythm.fresh_touches(out, events, touched)
+        rhythm.shares(out, events, touched)
         reputation.record(out, rows, tables.hotel_tallies, tables.touches, overall)
         reputation.popularity(
             out, impressions, context["platform"], tables.pair_ids, tables.pair_clicks, overall

@@ -110,6 +110,43 @@ EXPECTED = {
     "price_to_clicked": doublings(DOUBLINGS - (1 + 4 - 1) / 3),
     "price_to_last_clicked": doublings(DOUBLINGS + 1),
     "position_to_clicked": POSITIONS - (3 + 1 + 0) / 3,
+    "price_to_first": doublings(DOUBLINGS - 2),
+    "price_to_cheapest": doublings(DOUBLINGS + 1),
+    "price_spread": doublings(DOUBLINGS.std()),
+    "price_in_spreads": doublings(DOUBLINGS - 5 / 4) / (doublings(DOUBLINGS.std()) + 0.05),
+    "price_to_above": doublings(nan, -2, 3, -3),
+    "price_to_three_above": doublings(nan, -2, 4, -1),
+    "cheaper_above": [0, 0, 2, 0],
+    "cheaper_above_share": [nan, 0, 1, 0],
+    "places_since_cheaper": [1, 2, 1, 4],
+    "places_until_cheaper": [1, 2, 1, 1],
+    "places_below": [3, 2, 1, 0],
+    "places_below_cursor": 2,
+    "stride": 1,
+    "strides_away": POSITIONS - 1,
+    "untouched_between": 0,
+    "touched_above": [nan, 1, 1, 1],
+    "touched_below": [1, 1, 1, nan],
+    "cheaper_between": [nan, nan, 0, 0],
+    "apter_between": [nan, nan, 0, 0],
+    "price_to_cheapest_touched": doublings(DOUBLINGS + 1),
+    "price_to_dearest_touched": doublings(DOUBLINGS - 4),
+    "price_gap_to_touched": doublings(2, 1, 2, 1),
+    "price_to_cheapest_clicked": doublings(DOUBLINGS + 1),
+    "price_to_dearest_clicked": doublings(DOUBLINGS - 4),
+    "position_to_last_clicked": POSITIONS,
+    "top_click_share": 1 / 3,
+    "run_events": 1,
+    "run_seconds": 0,
+    "run_clicks": 0,
+    "seconds_before_run": 3,
+    "pace": 450 / 13,
+    "events_since_change": 6,
+    "touches_since_change": [1, 3, 0, 1],
+    "looks_since_click": [0, 3, 1, 2],
+    "touch_share": [1 / 5, 1, 1 / 5, 2 / 5],
+    "listed_share": 9 / 10,
+    "looked_first_share": 0,
     # The past's three positions were clicked at the rates 1/2, 2/3 and 0.
     "lift": [(1 + 3) / (1 / 2 + 2 * 2 / 3 + 3), (3 + 3) / (3 / 2 + 2 / 3 + 3), 1, 1],
     "usual_position": [2 / 3, 1 / 4, nan, 2],
@@ -161,3 +198,32 @@ def test_a_feature_has_its_worked_value_on_both_clocks(features, name):
 def test_the_last_event_clock_ignores_when_the_request_came(features, events, at):
     usual = features(LIST, PRICES, events, CLICKS, **REQUEST)
     np.testing.assert_equal(features(LIST, PRICES, events, CLICKS, **REQUEST | {"at": at}), usual)
+
+
+def test_a_visitor_who_skips_hotels_and_dwells_on_one(features):
+    """What the session above leaves at zero."""
+    events = [
+        event(0, Action.IMAGE, "E"),
+        event(20, Action.IMAGE, "C"),
+        event(25, Action.CLICKOUT, "C", price=99, position=2),
+        event(32, Action.INFO, "C"),
+    ]
+    prices = 50 * 2.0 ** np.array([0, 3, 1, 2, 3, 5, nan, 6]) - 1
+    values = features("ABCDEFGH", prices.tolist(), events)
+    expected = {
+        "stride": 5 / 2,
+        "strides_away": (np.arange(8) - 2) / 2.5,
+        "untouched_between": [-1, 0, 0, 0, 1, 1, 2, 3],
+        "touched_above": [nan, nan, nan, 1, 2, 1, 2, 3],
+        "touched_below": [2, 1, 2, 1, nan, nan, nan, nan],
+        "cheaper_between": [nan, nan, nan, 0, 1, 2, nan, 3],
+        "apter_between": [nan, nan, nan, 0, 1, 2, nan, 3],
+        "places_since_cheaper": [1, 1, 2, 1, 1, 1, nan, 2],
+        "places_until_cheaper": [8, 1, 6, 5, 4, 3, nan, 1],
+        "run_events": 3,
+        "run_seconds": 12,
+        "run_clicks": 1,
+        "looked_first_share": 1,
+    }
+    for name, own in expected.items():
+        np.testing.assert_allclose(values[name], np.broadcast_to(own, 8), 1e-5, err_msg=name)
