@@ -33,8 +33,8 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Give each model's clicks a user from the journal, and say which is better."""
+    from training.attention import Weighting
     from training.comparison.figures import Comparison
-    from training.journal.weights import Weighting
     from training.settings import SMALLEST, Recipe
 
     if html and not html.parent.is_dir():

@@ -30,6 +30,7 @@ def evaluate(
     from aha.results import print_figures
     from ranker.bundle import load_bundle
     from ranker.registry import current_bundle
+    from training.attention import Weighting
     from training.evaluation.evaluate import evaluate
     from training.evaluation.figures import summarise
     from training.progress import console
@@ -43,7 +44,9 @@ def evaluate(
         hotels, log = load_hotels(items), load_log(logs)
         print_hotels_found(log, hotels, items)
         title, simulated = f"{folds} folds by user", log.simulated
-        figures = {**summarise(cross_validate(log, hotels, recipe, folds)), "folds": folds}
+        outcomes = cross_validate(log, hotels, recipe, folds)
+        weighting = Weighting.of(recipe.settings(len(outcomes)).model_dump())
+        figures = {**summarise(outcomes, weighting), "folds": folds}
     elif items or changes or preset != "default":
         raise AhaError("--items, --preset and --set are for training. Add --folds 5, or leave them out.")
     else:

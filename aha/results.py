@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from training.evaluation.figures import FEWEST_USERS, SIMULATED, TITLES, WEIGHTED, with_interval
+from training.visitors import bound_note
 
 
 def print_figures(title: str, figures: dict[str, Any], simulated: bool) -> None:
@@ -22,6 +23,8 @@ def print_figures(title: str, figures: dict[str, Any], simulated: bool) -> None:
     console.print(f"\n{title}: {figures['clicks']:,} clicks by {figures['users']:,} users", table)
     if figures["users"] < FEWEST_USERS:
         console.print(f"With fewer than {FEWEST_USERS} users the intervals mean nothing. Use a longer log.")
+    if figures["bounded_users"]:
+        console.print(bound_note(figures["bounded_users"]))
     if figures["weighted"]:
         console.print(WEIGHTED)
     if simulated:

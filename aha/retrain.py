@@ -31,8 +31,10 @@ def retrain(
     from ranker.bundle import load_bundle
     from ranker.erasures import remove_erased
     from training.evaluation.figures import SIMULATED
+    from training.examples import examples_of
     from training.journal.hotels import hotels_of
     from training.journal.retrain import TooFewClicksError, recipe_after, retrain
+    from training.visitors import bound_note, count_bounded
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the drafts are removed
     removal = remove_erased(journal)  # first, as it is owed whatever becomes of the rest
@@ -50,6 +52,8 @@ def retrain(
         print("No hotel file: give --items in every run until a bundle that had it is promoted.")
     log = load_journal(journal)
     print_hotels_found(log, hotels, items)
+    if bounded := count_bounded(examples_of(log).owners):
+        print(bound_note(bounded))
     try:
         verdict = retrain(log, hotels, recipe, models, live)
     except TooFewClicksError as error:
@@ -64,21 +68,28 @@ def retrain(
 
 def _print(verdict: "Verdict", models: Path) -> None:
     from training.evaluation.figures import with_interval
+    from training.evaluation.outcomes import MOMENTS
 
     trial, version = verdict.trial, verdict.bundle.name
     print(f"Wrote {verdict.bundle}, with a report in report.html.")
     print(f"Weighted MRR on {trial['clicks']:,} later clicks by {trial['users']:,} users, new to both:")
+    columns = {title: trial[moment] for moment, title in MOMENTS.items()} | {"mean": trial}
+    rows = [("", *columns)]
     for name, figure, sign in (
         (f"new: {version}", "new", ""),
         (f"live: {trial['against']}", "live", ""),
         ("difference", "difference", "+"),
     ):
-        print(f"  {name:<28}{with_interval(**trial[figure], sign=sign)}")
+        rows.append((name, *(with_interval(**own[figure], sign=sign) for own in columns.values())))
+    for cells in rows:
+        print(" ", *(f"{cell:<27}" for cell in cells[:-1]), cells[-1])
     if verdict.promoted:
-        print(f"Promoted: the difference's 95% interval lies above zero. {version} is now current.")
+        print(f"Promoted: it is better on the mean, and behind at neither moment. {version} is now current.")
         return
-    if verdict.better:
+    if verdict.shortfalls:
+        print("Not promoted.", *verdict.shortfalls)
+    elif verdict.better:
         print("Not promoted: it is better, but somebody changed the current bundle meanwhile.")
     else:
-        print("Not promoted: the difference's 95% interval does not lie above zero.")
+        print("Not promoted: the 95% interval of the mean difference does not lie above zero.")
     print(f"To try it live: aha models stage {version} --models {shlex.quote(str(models))}")

@@ -35,7 +35,9 @@ def train(
     from aha.inputs import load_hotels, load_log, print_hotels_found
     from aha.results import print_figures
     from ranker.registry import current_version, refuse_bundle
+    from training.evaluation.gate import objections
     from training.settings import Recipe
+    from training.visitors import bound_note
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed
     recipe = Recipe(preset, changes or ())
@@ -52,12 +54,18 @@ def train(
     print_figures("Validation", manifest.validation, manifest.simulated)
     if manifest.settings["refit"]:
         print("The models were then trained again, on these clicks too.")
+    if bounded := manifest.data["bounded_users"]:
+        print(bound_note(bounded))
     print(f"Wrote {bundle}, with a report in report.html.")
     folder = shlex.quote(str(models))
+    promote = f"aha models promote {bundle.name} --models {folder}"
     if current_version(models) == bundle.name:
         print(f"It is current. To serve it: aha serve --models {folder}")
+    elif reasons := objections(manifest.validation["gate"]):
+        print("It was not made current, because it may well cost clicks.", *reasons, sep="\n")
+        print(f"Check the log, or train on a longer one. To serve it all the same: {promote}")
     else:
-        print(f"To make it current: aha models promote {bundle.name} --models {folder}")
+        print(f"To make it current: {promote}")
 
 
 def _on_ray(

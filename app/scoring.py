@@ -92,8 +92,12 @@ class Scoring:
         items = [{"item_id": hotels[i], "score": values[i]} for i in served]
         self._metrics.observe(STAGES, "score", perf_counter() - started)
         if request.explain:
-            reasons = await self._explain(loaded, lists, scores) if loaded else _plain_reasons(blend)
-            items = [item | reasons[i] for i, item in zip(served, items, strict=True)]
+            reasons = (
+                await self._explain(loaded, lists, scores, served)
+                if loaded
+                else _plain_reasons(blend[served])
+            )
+            items = [item | reason for item, reason in zip(items, reasons, strict=True)]
         self._metrics.count(LISTS, arm)
         return Order(arm, model, lists.contexts["timestamp"].item(), served, items)
 
@@ -111,10 +115,10 @@ class Scoring:
             return scorer(lists)
         return await self._long_lists.run(scorer, lists)
 
-    async def _explain(self, loaded: Loaded, lists: Lists, scores: Scores) -> list[Json]:
+    async def _explain(self, loaded: Loaded, lists: Lists, scores: Scores, rows: list[int]) -> list[Json]:
         started = perf_counter()
         try:
-            reasons = await self._explanations.run(loaded.explainer.explain, lists, scores)
+            reasons = await self._explanations.run(loaded.explainer.explain, lists, scores, rows)
         except AhaError as error:
             raise RefusalError(500, str(error), cause=f"{error} ({error.__cause__})") from None
         self._metrics.observe(STAGES, "explain", perf_counter() - started)

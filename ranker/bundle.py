@@ -6,10 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ranker.blend import MODELS, Scores, blend
+from ranker.arrays import Doubles, Floats
+from ranker.blend import BLENDS, MODELS, Scores
 from ranker.encoding import Encoding, encode
 from ranker.errors import AhaError, BundleError
-from ranker.features import FEATURES, columns_of, compute
+from ranker.features import FEATURES, Features, columns_of, compute
 from ranker.forest import Forest
 from ranker.lists import Lists
 from ranker.manifest import Manifest, damaged, read_manifest, verify_files
@@ -43,29 +44,40 @@ def snapshot_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
     return kind(*(load_snapshot(folder / f"{name}.npy") for name in kind._fields))
 
 
-class Bundle:
-    def __init__(self, folder: Path, manifest: Manifest, device: Device) -> None:
-        self.folder = folder
-        self.version = folder.name
-        self.manifest = manifest
+class Scorers:
+    """The three models of a bundle."""
+
+    def __init__(self, folder: Path, device: Device) -> None:
         self.network = Network(folder / NETWORK, device)
         self.device = self.network.device
         self.lightgbm = Forest.from_lightgbm(folder / LIGHTGBM)
         self.xgboost = Forest.from_xgboost(folder / XGBOOST)
-        self.tables = snapshot_arrays(folder / TABLES, Tables)
         self.encoding = snapshot_arrays(folder / ENCODING, Encoding)
+
+    def margins(self, features: Features) -> tuple[Floats, Doubles, Doubles]:
+        """In the order of MODELS."""
+        inputs = encode(features, self.encoding)
+        running = _beside_the_forests.submit(self.network.margins, inputs) if self.device == "cuda" else None
+        forests = self.lightgbm.margins(features.matrix), self.xgboost.margins(features.matrix)
+        return running.result() if running else self.network.margins(inputs), *forests
+
+
+class Bundle(Scorers):
+    def __init__(self, folder: Path, manifest: Manifest, device: Device) -> None:
+        super().__init__(folder, device)
+        self.folder = folder
+        self.version = folder.name
+        self.manifest = manifest
+        self.tables = snapshot_arrays(folder / TABLES, Tables)
         self.columns = columns_of(manifest.features)
+        self._blend = BLENDS[manifest.loss]
         self._weights = tuple(manifest.blend[model] for model in MODELS)
 
     def score(self, lists: Lists) -> Scores:
         features = compute(lists, self.tables, self.columns, self.manifest.clock)
         if not len(features.matrix):
             return Scores._make([*np.empty((4, 0)), features.known])
-        inputs = encode(features, self.encoding)
-        running = _beside_the_forests.submit(self.network.margins, inputs) if self.device == "cuda" else None
-        forests = self.lightgbm.margins(features.matrix), self.xgboost.margins(features.matrix)
-        network = running.result() if running else self.network.margins(inputs)
-        scores = blend(network, *forests, self._weights)
+        scores = self._blend(*self.margins(features), self._weights, features.lengths)
         return Scores(scores[0], scores[1], scores[2], scores[3], features.known)
 
 

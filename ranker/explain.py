@@ -3,7 +3,6 @@
 import math
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,32 +26,34 @@ class Explainer:
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
         self._features = [FEATURES[name] for name in bundle.manifest.features]
+        # Read now, because the files may be changed or deleted before the first explanation.
+        self._files = [(bundle.folder / name).read_bytes() for name in (LIGHTGBM, XGBOOST)]
         self._forests: tuple[Shapley, Shapley] | None = None
         self._turn = threading.Lock()
 
-    def explain(self, lists: Lists, scores: Scores) -> list[dict[str, Any]]:
-        """One explanation per hotel, in the order given.
+    def explain(self, lists: Lists, scores: Scores, rows: list[int]) -> list[dict[str, Any]]:
+        """An explanation for each of these rows of the scores.
 
         `base`, the features' `contribution` and `others` add up to the two forests' margins, weighted as
         in the blend. The network has a score here, but no share in the contributions.
         """
         bundle = self._bundle
-        matrix = compute(lists, bundle.tables, bundle.columns, bundle.manifest.clock).matrix
+        matrix = compute(lists, bundle.tables, bundle.columns, bundle.manifest.clock).matrix[rows]
         if not len(matrix):
             return []
         with self._turn:
             if self._forests is None:
                 _load_libraries()
-                self._forests = _lightgbm(bundle.folder / LIGHTGBM), _xgboost(bundle.folder / XGBOOST)
+                self._forests = _lightgbm(self._files[0]), _xgboost(self._files[1])
             lightgbm, xgboost = (forest(matrix) for forest in self._forests)
         weights = bundle.manifest.blend["lightgbm"], bundle.manifest.blend["xgboost"]
         mean = np.average([lightgbm, xgboost], axis=0, weights=weights)
         return [
             {
                 "scores": {model: float(getattr(scores, model)[row]) for model in MODELS},
-                **self._account(matrix[row], mean[row], lightgbm[row], xgboost[row]),
+                **self._account(matrix[i], mean[i], lightgbm[i], xgboost[i]),
             }
-            for row in range(len(matrix))
+            for i, row in enumerate(rows)
         ]
 
     def _account(self, values: Floats, mean: Doubles, lightgbm: Doubles, xgboost: Doubles) -> dict[str, Any]:
@@ -83,17 +84,17 @@ def _load_libraries() -> None:
         ) from error
 
 
-def _lightgbm(path: Path) -> Shapley:
+def _lightgbm(model: bytes) -> Shapley:
     import lightgbm
 
-    booster = lightgbm.Booster(model_file=path)
+    booster = lightgbm.Booster(model_str=model.decode())
     return lambda matrix: np.asarray(booster.predict(matrix, pred_contrib=True, num_threads=1), np.float64)
 
 
-def _xgboost(path: Path) -> Shapley:
+def _xgboost(model: bytes) -> Shapley:
     import xgboost
 
-    booster = xgboost.Booster({"nthread": 1}, model_file=path)
+    booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
     largest = np.finfo(np.float32).max  # it refuses infinities, and these take the same branches
 
     def shapley(matrix: Floats) -> Doubles:

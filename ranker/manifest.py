@@ -7,11 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ranker.blend import Loss
 from ranker.errors import BundleError
 from ranker.registry import MANIFEST
 from ranker.timestamps import Clock
 
-FORMAT = 1
+FORMAT = 2  # 1 had no `loss`
 
 
 class Manifest(BaseModel):
@@ -19,7 +20,8 @@ class Manifest(BaseModel):
     simulated: bool  # trained on simulated data, so its figures say nothing of real visitors
     features: list[str]
     clock: Clock
-    blend: dict[str, float]
+    loss: Loss = "binary"
+    blend: dict[str, float]  # each model's weight
     settings: dict[str, Any]
     data: dict[str, Any]  # the log's fingerprint and size
     validation: dict[str, Any]

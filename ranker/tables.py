@@ -13,9 +13,9 @@ RARE = 0  # the code that rare and unseen ids share; the others rise with freque
 # Sums over the impressions that have something in common: a hotel, a city, a position.
 TALLY = np.dtype(
     [
-        ("shown", "<f4"),
+        ("shown", "<f4"),  # a hotel's impressions count by the attention that their places get
         ("clicks", "<f4"),
-        ("expected", "<f4"),  # the clicks that their positions alone would bring
+        ("expected", "<f4"),  # the clicks that their places alone would bring
         ("position", "<f4"),  # mean
         ("log_price", "<f4"),  # mean of log(1 + price), or NaN
         ("log_price_spread", "<f4"),  # its standard deviation

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ranker.blend import WEIGHTS, blend
+from ranker.blend import BLENDS, PAPER_WEIGHTS
 from ranker.encoding import KNOTS, Encoding, encode
 from ranker.events import identify
 from ranker.features import FEATURES, columns_of, compute
@@ -47,7 +47,8 @@ def warm() -> None:
         model = Path(folder, "lightgbm.txt")
         model.write_text(ONE_SPLIT)
         margins = Forest.from_lightgbm(model).margins(np.zeros((1, 1), np.float32))
-    blend(margins.astype(np.float32), margins, margins, tuple(WEIGHTS.values()))
+    for blend in BLENDS.values():
+        blend(margins.astype(np.float32), margins, margins, tuple(PAPER_WEIGHTS.values()), features.lengths)
 
 
 if __name__ == "__main__":

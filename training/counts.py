@@ -16,6 +16,11 @@ class Counts:
     def of(cls, values: Ints) -> "Counts":
         return cls(*np.unique(values, return_counts=True))
 
+    @classmethod
+    def weighted(cls, values: Ints, weights: Ints) -> "Counts":
+        ids, index = np.unique(values, return_inverse=True)
+        return cls(ids, np.bincount(index, weights, len(ids)).astype(np.int64))
+
     def __add__(self, other: "Counts") -> "Counts":
         ids, counts = np.r_[self.ids, other.ids], np.r_[self.counts, other.counts]
         order = np.argsort(ids, kind="stable")  # which merges two sorted runs in one pass

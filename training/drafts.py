@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ranker.files import flush
+from ranker.files import flush, writing_to
 from training.progress import console
 
 PREFIX = ".training-"
@@ -36,7 +36,8 @@ def draft_in(models: Path, key: str = "") -> Iterator[Path]:
         resumable = False
         try:
             _take_over(models, key, work)
-            yield draft
+            with writing_to(models):
+                yield draft
         except BaseException:
             resumable = bool(key) and _has_stages(work)
             if resumable:

@@ -1,77 +1,81 @@
 """A log's clickouts as lists to rank, each with exactly what the store would have held."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 
-from ranker.arrays import Array, Floats, Ints, Records, offsets, spans
+from ranker.arrays import Array, Bools, Ints, Records, offsets, spans
 from ranker.events import CLICK, EVENT, Action
 from ranker.ids import NONE
 from ranker.lists import CONTEXT, Lists
-from training.journal.weights import Weighting, click_weights
-from training.logs.log import Log, Served
+from training.browsing import before_browsing
+from training.logs.log import NO_RANKING, Log, Served
 
-BROWSING = (Action.IMAGE, Action.INFO, Action.RATING, Action.DEALS)
+ARRAYS_BY_PART = {"hotels": "impressions", "filters": "filters", "events": "events", "clicks": "clicks"}
 
 
 @dataclass(frozen=True)
 class Examples:
-    lists: Lists
+    """Each click has two moments: the list on which it was made, and that in which its hotel was found."""
+
+    lists: Lists  # at the click
+    places: Array  # int16, per `lists.impressions`: where the hotel was shown, from 1, or 0 if it was not
+    # The rest is per click.
     clickouts: Ints  # indices into `Log.clickouts`
     labels: Ints  # the position clicked, or UNLISTED where it is hidden
+    found: Records  # CONTEXT, into the arrays of `lists`: before browsing
+    found_labels: Ints
+    journaled: Bools  # did the service rank the list?
     owners: Ints  # the session's user, or else the session: what folds and intervals keep together
-    weights: Floats  # how much each click counts, in training and in figures
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, which: slice | Ints) -> "Examples":
-        columns: tuple[Array, ...] = self.clickouts, self.labels, self.owners, self.weights
-        return Examples(self.lists.take(which), *(column[which] for column in columns))
+    def take(self, which: slice | Ints) -> Self:
+        per_click = (column.name for column in fields(self) if column.name not in ("lists", "places"))
+        taken = {name: getattr(self, name)[which] for name in per_click}
+        return replace(self, lists=self.lists.take(which), **taken)
 
-    def batches(self, size: int) -> list["Examples"]:
+    def batches(self, size: int) -> list[Self]:
         return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
 
-    def labelled(self) -> "Examples":
+    def labelled(self) -> Self:
         return self.take(np.flatnonzero(self.labels >= 0))
 
     def rows(self) -> Ints:
-        """For each row of features, its index in `lists.impressions` and `lists.prices`."""
+        """For each row of features, its index in `lists.impressions`, `lists.prices` and `places`."""
         return spans(self.lists.contexts["hotels_start"], self.lists.contexts["hotels_stop"])
 
     def clicked_rows(self) -> Ints:
         return offsets(self.lists.lengths)[:-1] + self.labels
+
+    def clicked_places(self) -> Ints:
+        return np.asarray(self.places[self.lists.contexts["hotels_start"] + self.labels], np.int64)
+
+    def last_places(self) -> Ints:
+        """How far down each list was shown."""
+        shown = self.places[self.rows()].astype(np.int64)
+        return np.maximum.reduceat(shown, offsets(self.lists.lengths)[:-1])
 
     def folds(self, count: int, seed: int) -> Ints:
         """A fold for each example. Users are dealt out in random order, so none is in two."""
         owners, index = np.unique(self.owners, return_inverse=True)
         return (np.random.default_rng(seed).permutation(len(owners)) % count)[index]
 
-    def before_browsing(self) -> "Examples":
-        """The same lists, ranked before the trailing interactions with their own hotels."""
-        contexts, events = self.lists.contexts.copy(), self.lists.events
-        pending = np.arange(len(self))
-        while len(pending := pending[contexts["events_stop"][pending] > contexts["events_start"][pending]]):
-            last = events[contexts["events_stop"][pending] - 1]
-            rest = self.take(pending)
-            same = self.lists.impressions[rest.rows()] == np.repeat(last["reference"], rest.lists.lengths)
-            listed = np.logical_or.reduceat(same, offsets(rest.lists.lengths)[:-1])
-            browsing = listed & np.isin(last["action"], BROWSING)
-            pending = pending[browsing]
-            contexts["events_stop"][pending] -= 1
-            contexts["timestamp"][pending] = last["timestamp"][browsing]
-        # The user may have clicked in another session meanwhile.
-        pending, times = np.flatnonzero(contexts != self.lists.contexts), self.lists.clicks["timestamp"]
-        while len(pending := pending[contexts["clicks_stop"][pending] > contexts["clicks_start"][pending]]):
-            pending = pending[times[contexts["clicks_stop"][pending] - 1] > contexts["timestamp"][pending]]
-            contexts["clicks_stop"][pending] -= 1
-        return replace(self, lists=self.lists._replace(contexts=contexts))
+    def before_browsing(self) -> Self:
+        """The same clicks, on the lists in which their hotels were found."""
+        return replace(self, lists=self.lists._replace(contexts=self.found), labels=self.found_labels)
+
+    def browsed(self) -> Ints:
+        """The clicks whose two moments differ."""
+        return np.flatnonzero(self.found != self.lists.contexts)
 
 
 def examples_of(log: Log) -> Examples:
     """A click's history is what sorts before it, which leaves out the click itself even among ties.
 
-    That of a journaled click is what its ranking saw. It is weighed by the default settings.
+    That of a journaled click is what its ranking saw.
     """
     at = log.clickouts["event"]
     firsts = np.flatnonzero(np.r_[True, log.sessions[1:] != log.sessions[:-1]][: len(log.sessions)])
@@ -85,43 +89,65 @@ def examples_of(log: Log) -> Examples:
     contexts["events_start"], contexts["events_stop"] = firsts[session], at
     clicks, contexts["clicks_start"], contexts["clicks_stop"] = _user_histories(log)
 
-    nobody = np.iinfo(np.int64).min
-    users = np.maximum.reduceat(np.where(log.users == NONE, nobody, log.users), firsts)[session]
+    sizes = np.diff(firsts, append=len(log.sessions))
+    owners = owners_of(log.sessions[firsts], np.arange(len(firsts)).repeat(sizes), log.users)
     lists = Lists(contexts, log.impressions, log.prices, log.filters, log.events, clicks)
+    labels = log.events["position"][at].astype(np.int64)
     examples = Examples(
-        _as_served(lists, log.served) if log.served else lists,
-        np.arange(len(at)),
-        log.events["position"][at].astype(np.int64),
-        np.where(users == nobody, contexts["session"], users),
-        np.ones(len(at), np.float32),
+        lists=lists,
+        places=_places_as_listed(lists),
+        clickouts=np.arange(len(at)),
+        labels=labels,
+        found=before_browsing(lists),
+        found_labels=labels,
+        journaled=np.zeros(len(at), np.bool_),
+        owners=owners[session],
     )
-    return weighed(examples, log, Weighting())
+    return _as_served(examples, log.served) if log.served else examples
 
 
-def weighed(examples: Examples, log: Log, weighting: Weighting) -> Examples:
-    """Some of a log's examples, with the weights that they have among all of its clicks."""
-    if not log.served:
-        return examples
-    lengths = log.clickouts["hotels_stop"] - log.clickouts["hotels_start"]
-    served, ranks = log.served, np.zeros(len(lengths), np.int64)
-    ranked = served.clicked >= 0
-    starts = served.lists.contexts["hotels_start"][served.clicked[ranked]]
-    ranks[ranked] = served.places[starts + log.events["position"][log.clickouts["event"][ranked]]]
-    weights = click_weights(ranks, np.maximum(lengths, ranks), weighting)
-    return replace(examples, weights=weights[examples.clickouts])
+def owners_of(sessions: Ints, session: Ints, users: Ints) -> Ints:
+    """For each of `sessions`, one of its users, or else itself. `session` and `users` are per event."""
+    nobody = np.iinfo(np.int64).min
+    owners = np.full(len(sessions), nobody)
+    np.maximum.at(owners, session, np.where(users == NONE, nobody, users))
+    return np.where(owners == nobody, sessions, owners)
 
 
-def _as_served(lists: Lists, served: Served) -> Lists:
-    ranked = served.clicked >= 0
-    contexts = served.lists.contexts[served.clicked[ranked]]
-    for name in ("timestamp", "timed"):
-        lists.contexts[name][ranked] = contexts[name]
-    for part in ("events", "clicks"):
-        for name in (f"{part}_start", f"{part}_stop"):
-            lists.contexts[name][ranked] = contexts[name] + len(getattr(lists, part))
-    return lists._replace(
-        events=np.concatenate([lists.events, served.lists.events]),
-        clicks=np.concatenate([lists.clicks, served.lists.clicks]),
+def _places_as_listed(lists: Lists) -> Array:
+    places, lengths = np.zeros(len(lists.impressions), np.int16), lists.lengths
+    rows = spans(lists.contexts["hotels_start"], lists.contexts["hotels_stop"])
+    places[rows] = spans(np.ones_like(lengths), lengths + 1)
+    return places
+
+
+def _as_served(examples: Examples, served: Served) -> Examples:
+    """Put the journal's rankings in place of the lists that the events alone suggest."""
+    rankings, logged = served.lists.contexts.copy(), examples.lists
+    for part, name in ARRAYS_BY_PART.items():
+        rankings[f"{part}_start"] += len(getattr(logged, name))
+        rankings[f"{part}_stop"] += len(getattr(logged, name))
+    lists = Lists(
+        logged.contexts.copy(), *map(np.concatenate, zip(logged[1:], served.lists[1:], strict=True))
+    )
+    journaled, known = served.clicked != NO_RANKING, served.found != NO_RANKING
+    lists.contexts[journaled] = rankings[served.clicked[journaled]]
+
+    # Without a ranking from before the looks, the visitor found the hotel in the site's own order.
+    found = before_browsing(lists)
+    browsed = found != lists.contexts
+    for name in ("hotels_start", "hotels_stop"):
+        found[name][browsed] = logged.contexts[name][browsed]
+    found[known] = rankings[served.found[known]]
+
+    starts, stops = found["hotels_start"][known], found["hotels_stop"][known]
+    clicked = lists.impressions[(lists.contexts["hotels_start"] + examples.labels)[known]]
+    hits = np.flatnonzero(lists.impressions[spans(starts, stops)] == clicked.repeat(stops - starts))
+    firsts, found_labels = offsets(stops - starts)[:-1], examples.labels.copy()
+    found_labels[known] = hits[hits.searchsorted(firsts)] - firsts
+    places = np.concatenate([examples.places, served.places])
+    return replace(
+        examples, lists=lists, places=places, found=found, found_labels=found_labels, journaled=journaled
     )
 
 

@@ -5,16 +5,19 @@ import math
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ranker.arrays import Ints
 from ranker.bundle import TABLES, load_arrays, save_arrays
-from ranker.features import columns_of
 from ranker.tables import Tables
+from training.attention import Bias, Weighting, count_places, plain_share
+from training.blending import fit_weights
 from training.examples import Examples
+from training.lessons import Lessons, lessons_of
 from training.logs.log import Hotels
 from training.machines import Machines, total
 from training.models.job import Job, Trained
@@ -24,7 +27,7 @@ from training.models.xgboost import train_xgboost
 from training.probes import probe_features, write_probes
 from training.progress import stage
 from training.settings import Settings
-from training.shards import SHARD_LISTS, Shard, count_positions, sampling_reach, write_shard
+from training.shards import SHARD_LISTS, Shard, count_rows, sampling_reach, write_shard
 from training.split import Split
 from training.stages import Stages
 from training.statistics import FOLDS, Statistics, folds_of
@@ -36,51 +39,83 @@ THREADS_PAY_FROM = 10_000  # clicks
 Divide = Callable[[Examples], Split]  # splits one partition
 
 
+class Fitted(NamedTuple):
+    models: dict[str, Trained]
+    weights: dict[str, float]  # of the blend
+    bias: Bias  # that the models allowed for
+
+
 def fit(
-    machines: Machines, divide: Divide, hotels: Hotels, settings: Settings, bundle: Path, stages: Stages
-) -> dict[str, Trained]:
-    """The bundle's files are copied from the stages, so it is the same whichever of them ran just now."""
-    # Once all three models are finished, nothing asks for the features.
-    job = functools.cache(prepare(machines, divide, hotels, settings, stages))
+    machines: Machines,
+    divide: Divide,
+    hotels: Hotels,
+    settings: Settings,
+    bundle: Path,
+    stages: Stages,
+    weights: dict[str, float] | None = None,
+) -> Fitted:
+    """The bundle's files are copied from the stages, so it is the same whichever of them ran just now.
+
+    Without `weights`, those of the blend are fitted to the validation clicks.
+    """
+    plan = count(machines, divide, hotels, settings, stages)
+    # Once the blend is finished, nothing asks for the features.
+    job = functools.cache(lambda: write_features(machines, divide, settings, stages, plan))
 
     def train(name: str, folder: Path) -> dict[str, object]:
         return asdict(machines.train(name, TRAINERS[name], replace(job(), bundle=folder)))
 
     models = {name: Trained(**stages.run(name, functools.partial(train, name))) for name in TRAINERS}
-    stages.discard("features")
     for name in TRAINERS:
         shutil.copytree(stages.folder / name, bundle, dirs_exist_ok=True)
+    weights = weights or stages.run("blend", lambda _: fit_weights(bundle, job().watched_shards()))
+    stages.discard("features")
     tables = _tables(stages.folder)
     save_arrays(bundle / TABLES, tables)
-    write_probes(bundle, tables, models)
-    return models
+    write_probes(bundle, tables, models, settings.loss, weights)
+    return Fitted(models, weights, plan.bias)
 
 
-def prepare(
-    machines: Machines, divide: Divide, hotels: Hotels, settings: Settings, stages: Stages
-) -> Callable[[], Job]:
-    """Count the statistics. What is returned writes the features."""
-    counted = stages.run("statistics", lambda folder: _count(machines, divide, hotels, settings, folder))
-    return lambda: _job(machines, divide, settings, stages, **counted)
+class Plan(NamedTuple):
+    """What counting found out, which the features depend on."""
+
+    clicks: int
+    reach: float  # see `sampling_reach`
+    bias: Bias
 
 
-def _count(
-    machines: Machines, divide: Divide, hotels: Hotels, settings: Settings, folder: Path
-) -> dict[str, float]:
+def count(machines: Machines, divide: Divide, hotels: Hotels, settings: Settings, stages: Stages) -> Plan:
     """Write the tables of all folds, and those that leave out each one."""
+    clicks, reach, bias = stages.run(
+        "statistics", lambda folder: _count(machines, divide, hotels, settings, folder)
+    )
+    return Plan(clicks, reach, Bias(*bias))
 
-    def count(_: int, examples: Examples) -> Statistics:
+
+def _count(machines: Machines, divide: Divide, hotels: Hotels, settings: Settings, folder: Path) -> Plan:
+    def places_of(_: int, examples: Examples) -> Ints:
+        found = divide(examples).counted.before_browsing()
+        return count_places(found.clicked_places(), found.last_places())
+
+    def statistics_of(_: int, examples: Examples) -> Statistics:
         counted = divide(examples).counted
-        return Statistics(vocabulary, counted, folds_of(counted, settings.seed))
+        return Statistics(vocabulary, counted, folds_of(counted, settings.seed), bias)
+
+    def rows_of(_: int, examples: Examples) -> Ints:
+        return count_rows(lessons_of(divide(examples).training, settings))
 
     with stage("Statistics"):
+        places = total(machines.map("Counting places", places_of))
+        allowed = Weighting.of(settings.model_dump()).within(places).position_bias
+        bias = Bias(journaled=allowed, plain=allowed if settings.plain_bias else 0)
         ids = total(machines.map("Counting ids", lambda _, own: count_ids(divide(own).counted)))
         vocabulary = build_vocabulary(ids, hotels, settings)
-        statistics = total(machines.map("Counting clicks", count))
+        statistics = total(machines.map("Counting clicks", statistics_of))
         for fold in (None, *range(FOLDS)):
             save_arrays(folder / _tables_name(fold), statistics.tables(fold))
-        positions = total(machines.map("Counting rows", lambda _, own: count_positions(divide(own).training)))
-    return {"clicks": int(positions[0, 0]), "reach": sampling_reach(positions, settings.forest_rows)}
+        reach = sampling_reach(total(machines.map("Counting rows", rows_of)), settings.forest_rows)
+    share = plain_share(statistics.tables().hotel_tallies)
+    return Plan(int(places[0].sum()), reach, bias._replace(plain=round(bias.plain * share, 3)))
 
 
 def _tables_name(without_fold: int | None) -> str:
@@ -91,53 +126,57 @@ def _tables(stages: Path, without_fold: int | None = None) -> Tables:
     return load_arrays(stages / "statistics" / _tables_name(without_fold), Tables)
 
 
-def _job(
-    machines: Machines, divide: Divide, settings: Settings, stages: Stages, clicks: int, reach: float
-) -> Job:
-    threads = settings.threads or (machines.cpus if clicks >= THREADS_PAY_FROM else 1)
+def write_features(machines: Machines, divide: Divide, settings: Settings, stages: Stages, plan: Plan) -> Job:
+    threads = settings.threads or (machines.cpus if plan.clicks >= THREADS_PAY_FROM else 1)
     step_threads, folder = settings.threads or min(threads, machines.step_cpus), stages.folder / "features"
 
-    def write(partition: int, examples: Examples) -> tuple[list[str], list[str]]:
-        training, validation, _ = divide(examples)
-        folds, others = folds_of(training, settings.seed), [_tables(stages.folder, i) for i in range(FOLDS)]
-        one_fold, tables = np.zeros(len(validation), np.int64), [_tables(stages.folder)]
-        shards = functools.partial(_write, folder, partition, settings, step_threads)
-        return (
-            shards("training", training, folds, others, reach),
-            shards("validation", validation, one_fold, tables, np.inf),
-        )
+    def write(partition: int, examples: Examples) -> dict[str, list[str]]:
+        writer, parts = _Writer(folder, partition, settings, plan.bias, step_threads), divide(examples)
+        training = lessons_of(parts.training, settings)
+        validation = lessons_of(parts.validation, settings, with_looks=False)
+        others = [_tables(stages.folder, fold) for fold in range(FOLDS)]
+        one_fold = np.zeros(len(validation), np.int64)
+        return {
+            "training": writer.write(
+                "training", training, folds_of(training, settings.seed), others, plan.reach
+            ),
+            "validation": writer.write("validation", validation, one_fold, [_tables(stages.folder)], np.inf),
+        }
 
     written = stages.run("features", lambda _: list(machines.map("Features", write)))
-    training, validation = ([Shard(folder / name) for own in written for name in own[i]] for i in (0, 1))
+    training, validation = (
+        [Shard(folder / name) for own in written for name in own[role]] for role in ("training", "validation")
+    )
     tables = _tables(stages.folder)
     return Job(training, validation, tables, probe_features(tables, settings), settings, threads, folder)
 
 
-def _write(
-    folder: Path,
-    partition: int,
-    settings: Settings,
-    threads: int,
-    role: str,
-    examples: Examples,
-    folds: Ints,
-    tables: Sequence[Tables],
-    reach: float,
-) -> list[str]:
-    """Deal the lists at random into shards of equal size, and name those."""
-    if not len(examples):
-        return []
-    order = np.random.default_rng(settings.seed).permutation(len(examples))
-    hands = np.array_split(order, math.ceil(len(order) / SHARD_LISTS))
-    columns = columns_of(feature.name for feature in settings.chosen_features())
-    with stage(f"Features for {role}", len(hands)) as advance, ThreadPoolExecutor(threads) as pool:
+@dataclass(frozen=True)
+class _Writer:
+    """Writes one partition's shards."""
 
-        def write(index: int) -> str:
-            hand, name = hands[index], f"{role}-{partition}-{index}"
-            parts = [(examples.take(hand[folds[hand] == fold]), own) for fold, own in enumerate(tables)]
-            rng = np.random.default_rng([settings.seed, index, partition])
-            write_shard(folder / name, parts, columns, settings.clock, reach, rng)
-            advance()
-            return name
+    folder: Path
+    partition: int
+    settings: Settings
+    bias: Bias
+    threads: int
 
-        return list(pool.map(write, range(len(hands))))
+    def write(
+        self, role: str, lessons: Lessons, folds: Ints, tables: Sequence[Tables], reach: float
+    ) -> list[str]:
+        """Deal the lists at random into shards of equal size, and name those. Each fold has its tables."""
+        if not len(lessons):
+            return []
+        order = np.random.default_rng(self.settings.seed).permutation(len(lessons))
+        hands = np.array_split(order, math.ceil(len(order) / SHARD_LISTS))
+        with stage(f"Features for {role}", len(hands)) as advance, ThreadPoolExecutor(self.threads) as pool:
+
+            def write_one(index: int) -> str:
+                hand, name = hands[index], f"{role}-{self.partition}-{index}"
+                parts = [(lessons.take(hand[folds[hand] == fold]), own) for fold, own in enumerate(tables)]
+                rng = np.random.default_rng([self.settings.seed, index, self.partition])
+                write_shard(self.folder / name, parts, self.settings, self.bias, reach, rng)
+                advance()
+                return name
+
+            return list(pool.map(write_one, range(len(hands))))

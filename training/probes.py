@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Array, Records, offsets
-from ranker.blend import MODELS, WEIGHTS, blend
+from ranker.blend import BLENDS, MODELS, Loss
 from ranker.bundle import PROBE_SCORES, PROBES, save_arrays
 from ranker.events import CLICK, EVENT, UNLISTED, Action
 from ranker.features import Features, columns_of, compute
@@ -24,11 +24,14 @@ def probe_features(tables: Tables, settings: Settings) -> Features:
     return compute(_make_up(tables), tables, columns, settings.clock)
 
 
-def write_probes(bundle: Path, tables: Tables, models: Mapping[str, Trained]) -> None:
+def write_probes(
+    bundle: Path, tables: Tables, models: Mapping[str, Trained], loss: Loss, weights: Mapping[str, float]
+) -> None:
     network, lightgbm, xgboost = (np.array(models[name].margins) for name in MODELS)
-    weights = tuple(WEIGHTS[name] for name in MODELS)
-    save_arrays(bundle / PROBES, _make_up(tables))
-    np.save(bundle / PROBE_SCORES, blend(network.astype(np.float32), lightgbm, xgboost, weights))
+    lists, ordered = _make_up(tables), tuple(weights[name] for name in MODELS)
+    save_arrays(bundle / PROBES, lists)
+    scores = BLENDS[loss](network.astype(np.float32), lightgbm, xgboost, ordered, lists.lengths)
+    np.save(bundle / PROBE_SCORES, scores)
 
 
 def _make_up(tables: Tables) -> Lists:

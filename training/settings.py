@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
+from ranker.blend import Loss
 from ranker.errors import AhaError
 from ranker.features import FEATURES, Clock, Feature
 
@@ -36,15 +37,24 @@ class ForestSettings(Section):
     bins: int = Field(ge=4, le=1024, description="The most bins per feature.")
 
 
+class LightGBMSettings(ForestSettings):
+    random_cuts: bool = Field(description="Try one random cut of each feature, to differ more from XGBoost.")
+
+
 class NetworkSettings(Section):
     embedding: int = Field(ge=2, multiple_of=2, description="Its size; each GRU direction has half.")
     embedding_scale: float = Field(gt=0, description="The standard deviation that embeddings start with.")
+    embed_levels: bool = Field(description="Embed numbers with few values too, such as the position.")
+    gru_layers: int = Field(ge=1, le=4, description="The Bi-GRU's layers.")
     dense: Annotated[list[PositiveInt], CommaSeparated] = Field(description="The dense layers' sizes.")
+    batch_norm: bool = Field(description="Follow each with batch norm and ReLU, or else with SiLU.")
+    summary: bool = Field(description="After the first dense layer, show each hotel its list's mean.")
     epochs: int = Field(ge=1, description="Passes over the log.")
     batch: int = Field(ge=2, description="About how many rows a step takes, in whole lists.")
     rate: float = Field(gt=0, le=1, description="Adam's learning rate.")
+    weight_decay: float = Field(ge=0, description="Adam's decoupled weight decay, but for the embeddings.")
     anneal: bool = Field(description="Lower the rate steadily to zero.")
-    dropout: float = Field(ge=0, lt=1, description="Dropout on the input and the dense layers.")
+    dropout: float = Field(ge=0, lt=1, description="Dropout on each dense layer's input.")
     id_dropout: float = Field(ge=0, le=1, description="How often an id is shown as unseen.")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where it trains.")
 
@@ -56,6 +66,13 @@ class Settings(Section):
     features: Literal["all", "paper"] = Field(description="Which features to use.")
     without: Annotated[list[Literal[GROUPS]], CommaSeparated] = Field(  # type: ignore[valid-type]
         [], description="Feature groups to leave out."
+    )
+    loss: Loss = Field(description="Learn which hotel of a list is clicked, or whether each one is.")
+    moments: Literal["both", "either", "click"] = Field(
+        description="Learn from both lists that led to a click, one of them at random, or the last alone."
+    )
+    look_weight: float = Field(
+        ge=0, description="What a hotel opened on the way to a plain log's click counts, beside that click."
     )
     validation: Literal["latest", "random"] = Field(
         description="The clickouts of the latest sessions, or the last clickout of random ones."
@@ -69,11 +86,12 @@ class Settings(Section):
     position_bias: float = Field(
         0.7,
         ge=0,
-        description="In a journal, a hotel served at rank r is seen with chance r to the minus this.",
+        description="A hotel shown at place r is taken to be seen with chance r to the minus this.",
     )
+    plain_bias: bool = Field(description="Allow for that bias when learning from plain logs too.")
     weight_clip: float = Field(5, ge=1, description="The most that one over that chance may weigh a click.")
     hotel_codes: int = Field(ge=1, description="The most hotels with a code and an embedding of their own.")
-    lightgbm: ForestSettings
+    lightgbm: LightGBMSettings
     xgboost: ForestSettings
     network: NetworkSettings
 
@@ -90,6 +108,10 @@ def _paper(_clicks: int) -> dict[str, Any]:
     return {
         "clock": "request",
         "features": "paper",
+        "loss": "binary",
+        "moments": "click",
+        "look_weight": 0.0,
+        "plain_bias": False,
         "validation": "random",
         "early_stopping": 500,
         "refit": False,
@@ -97,15 +119,27 @@ def _paper(_clicks: int) -> dict[str, Any]:
         "forest_rows": 0,
         "hotel_codes": 1_000_000,
         # What the paper leaves unsaid is each library's default.
-        "lightgbm": {**forest, "rate": 0.01, "leaves": 302, "leaf_weight": 0.001, "l2": 0.0},
+        "lightgbm": {
+            **forest,
+            "rate": 0.01,
+            "leaves": 302,
+            "leaf_weight": 0.001,
+            "l2": 0.0,
+            "random_cuts": False,
+        },
         "xgboost": {**forest, "rate": 0.02, "leaves": 350, "leaf_weight": 1.0, "l2": 1.0},
         "network": {
             "embedding": 128,
             "embedding_scale": 1.0,
+            "embed_levels": True,
+            "gru_layers": 2,
             "dense": [256, 128],
+            "batch_norm": True,
+            "summary": False,
             "epochs": 1,
             "batch": 1024,
             "rate": 0.001,
+            "weight_decay": 0.0,
             "anneal": False,
             "dropout": 0.0,
             "id_dropout": 0.0,
@@ -120,37 +154,52 @@ def _default(clicks: int) -> dict[str, Any]:
         """Slide geometrically from the value for the smallest log to that for the largest."""
         return float(f"{small * (large / small) ** size:.3g}")
 
+    small = clicks < 50_000
     forest = {
-        "rounds": round(between(2000, 1000)),
+        "rounds": round(between(1500, 800)),
         "leaves": min(64, round(between(8, 128))),
-        "rate": between(0.03, 0.12),
+        "rate": between(0.06, 0.12),
         "leaf_weight": between(1.5, 50),
         "l2": between(10, 100),
-        "feature_share": 0.4,
-        "row_share": between(0.7, 1.0) if clicks < 50_000 else 1.0,
+        "feature_share": 0.25,
+        "row_share": 1.0,
         "bins": round(between(32, 127)),
     }
-    width, epochs = 16 * round(between(2, 8)), max(1, round(between(6, 0.4)))
+    random_cuts = {
+        "leaves": min(64, 2 * forest["leaves"]),
+        "rate": between(0.1, 0.15),
+        "l2": between(80, 150),
+    }
+    width, epochs = 16 * round(between(2.5, 6)), max(1, round(between(22, 0.7)))
     return {
         "clock": "last-event",
         "features": "all",
+        "loss": "softmax",
+        "moments": "both" if clicks < 500_000 else "either",
+        "look_weight": 0.5 if small else 0.0,
+        "plain_bias": True,
         "validation": "latest",
-        "early_stopping": round(between(100, 30)),
-        "refit": clicks < 50_000,
+        "early_stopping": round(between(80, 30)),
+        "refit": small,
         "monotone": clicks < 200_000,
         "forest_rows": 8_000_000,
         "hotel_codes": 100_000,
-        "lightgbm": forest,
-        "xgboost": dict(forest),
+        "lightgbm": {**forest, **(random_cuts if small else {}), "random_cuts": small},
+        "xgboost": forest,
         "network": {
-            "embedding": 8 * round(between(1, 4)),
+            "embedding": 8 * round(between(1, 2)),
             "embedding_scale": 0.02,
-            "dense": [2 * width, width],
+            "embed_levels": not small,
+            "gru_layers": 1,
+            "dense": [width, width],
+            "batch_norm": False,
+            "summary": True,
             "epochs": epochs,
-            "batch": round(between(512, 4096)),
-            "rate": 0.003,
+            "batch": round(between(1024, 4096)),
+            "rate": 0.004,
+            "weight_decay": between(0.2, 0.01),
             "anneal": True,
-            "dropout": between(0.2, 0.02) if clicks < 200_000 else 0.0,
+            "dropout": between(0.25, 0.05) if clicks < 200_000 else 0.0,
             "id_dropout": 0.9 if epochs > 1 else between(1, 0.05),  # a second pass learns ids by heart
         },
     }

@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Array, Floats, Ints, offsets, spans
-from ranker.events import MAX_HOTELS
-from ranker.features import Clock, Features, compute
+from ranker.events import MAX_HOTELS, UNLISTED
+from ranker.features import Features, columns_of, compute
 from ranker.tables import Tables
-from training.examples import Examples
+from training.attention import Bias
+from training.choices import Choices
+from training.lessons import Lessons
+from training.settings import Settings
 
 SHARD_LISTS = 10_000
 
@@ -33,63 +36,71 @@ class Shard:
     def features(self) -> Features:
         return Features(*map(self._load, Features._fields))
 
-    def labels(self) -> Floats:
-        return self._load("labels")
+    def choices(self) -> Choices:
+        return Choices(*map(self._load, Choices._fields))
 
-    def weights(self) -> Floats:
-        """Per list."""
-        return self._load("list_weights")
+    def sample(self) -> tuple[Ints, Choices]:
+        """The rows that the forests train on, and the choices among those."""
+        return self.choices().sampled(self._load("chances"))
 
-    def sample(self) -> tuple[Ints, Floats]:
-        """The rows that the forests train on, and their weights."""
-        weights = self._load("weights")
-        return np.flatnonzero(weights), weights[weights > 0]
+    def sampled_matrix(self) -> Floats:
+        return self.features().matrix[self._load("chances") > 0]
 
 
 def write_shard(
     folder: Path,
-    parts: Sequence[tuple[Examples, Tables]],
-    columns: Ints,
-    clock: Clock,
+    parts: Sequence[tuple[Lessons, Tables]],
+    settings: Settings,
+    bias: Bias,
     reach: float,
     rng: np.random.Generator,
 ) -> None:
     """Each part is computed with its own tables. For `reach`, see `sampling_reach`."""
-    computed = [compute(examples.lists, tables, columns, clock) for examples, tables in parts]
+    columns = columns_of(feature.name for feature in settings.chosen_features())
+    computed = [compute(lessons.lists, tables, columns, settings.clock) for lessons, tables in parts]
     features = Features(*map(np.concatenate, zip(*computed, strict=True)))
-    starts = offsets(features.lengths)[:-1]
-    labels = np.zeros(len(features.matrix), np.float32)
-    labels[starts + np.concatenate([examples.labels for examples, _ in parts])] = 1
-    positions = np.arange(len(labels)) - np.repeat(starts, features.lengths)
-    chances = np.where(labels, 1, _chances(reach, positions))
-    list_weights = np.concatenate([examples.weights for examples, _ in parts])
-    weights = list_weights.repeat(features.lengths) * (rng.random(len(labels)) < chances) / chances
-    arrays = {"labels": labels, "weights": weights.astype(np.float32), "list_weights": list_weights}
+    choices = Choices.joined([_choices(lessons, bias, settings) for lessons, _ in parts if len(lessons)])
+    places = np.concatenate([lessons.places[lessons.rows()] for lessons, _ in parts])
+    chances = _chances(reach, np.maximum(places, 1)).astype(np.float32)
+    kept = (choices.labels > 0) | ((choices.attention > 0) & (rng.random(len(chances)) < chances))
     folder.mkdir(exist_ok=True)  # a step that died may be run again
-    for name, array in {**features._asdict(), **arrays}.items():
+    for name, array in {**features._asdict(), **choices._asdict(), "chances": chances * kept}.items():
         np.save(folder / f"{name}.npy", array)
 
 
-def _chances(reach: float | Array, positions: Array) -> Array:
-    return np.asarray(np.minimum(1, reach / np.sqrt(positions + 1)))
+def _choices(lessons: Lessons, bias: Bias, settings: Settings) -> Choices:
+    attention, lengths = bias.attention(lessons).astype(np.float32), lessons.lists.lengths
+    attention[(offsets(lengths)[:-1] + lessons.left)[lessons.left != UNLISTED]] = 0
+    labels, weights = np.zeros(len(attention), np.float32), lessons.weights
+    labels[lessons.clicked_rows()] = 1
+    if settings.loss == "binary":  # it has no term for attention, so a click that had little weighs more
+        weights = weights * np.minimum(1 / attention[labels > 0], settings.weight_clip)
+        attention = np.sign(attention)
+    return Choices(lengths, weights, labels, attention)
 
 
-def count_positions(examples: Examples) -> Ints:
-    """For each position, the lists that reach it, and the clicks on it."""
-    reaching = np.bincount(examples.lists.lengths - 1, minlength=MAX_HOTELS)[::-1].cumsum()[::-1]
-    return np.array([reaching, np.bincount(examples.labels, minlength=MAX_HOTELS)])
+def _chances(reach: float | Array, places: Array) -> Array:
+    return np.asarray(np.minimum(1, reach / np.sqrt(places)))
 
 
-def sampling_reach(positions: Ints, most_rows: int) -> float:
+def count_rows(lessons: Lessons) -> Ints:
+    """For each place from 1, the rows that were shown there, and the clicked ones among them."""
+    counts = np.zeros((2, MAX_HOTELS + 1), np.int64)
+    for batch in lessons.batches(10 * SHARD_LISTS):
+        for count, places in zip(counts, (batch.places[batch.rows()], batch.clicked_places()), strict=True):
+            count += np.bincount(places, minlength=len(count))
+    return counts[:, 1:]
+
+
+def sampling_reach(counted: Ints, most_rows: int) -> float:
     """How far to keep unclicked hotels so that about `most_rows` remain; infinite if all fit.
 
-    One at position p is kept with chance `reach / sqrt(p + 1)`, because those near the top are the ones
-    mistaken for the click. It then weighs one over that chance, so that the loss stays unbiased.
+    One at place p is kept with chance `reach / sqrt(p)`, because those near the top are the ones mistaken
+    for the click. The losses make up for that chance.
     """
-    lists_reaching, clicks = positions
-    if not most_rows or lists_reaching.sum() <= most_rows:
+    shown, clicks = counted
+    if not most_rows or shown.sum() <= most_rows:
         return np.inf
-    unclicked = lists_reaching - clicks
     reaches = np.geomspace(0.05, 32, 400)
-    rows = clicks.sum() + _chances(reaches[:, None], np.arange(len(unclicked))) @ unclicked
+    rows = clicks.sum() + _chances(reaches[:, None], np.arange(1, len(shown) + 1)) @ (shown - clicks)
     return float(np.interp(most_rows, rows, reaches))

@@ -10,6 +10,7 @@ from ranker.arrays import Ints, Records
 from ranker.errors import AhaError
 from training.examples import Examples
 from training.settings import Settings
+from training.visitors import bound_note, bounded_clicks, count_bounded
 
 FEWEST_CLICKS, FEWEST_SESSIONS = 50, 10
 CLAIM = np.dtype([("claim", "<i8"), ("session", "<i8")])  # the highest claims go to validation
@@ -27,12 +28,15 @@ class Census:
     sessions: int
     choices: int  # clicks on lists of two or more hotels
     choosing_sessions: int
+    bounded_users: int  # of whom training keeps only some clicks; the counts above are of those kept
 
     @classmethod
     def of(cls, examples: Examples) -> "Census":
-        sessions = examples.lists.contexts["session"]
-        choices = sessions[examples.lists.lengths > 1]
-        return cls(len(sessions), len(np.unique(sessions)), len(choices), len(np.unique(choices)))
+        kept = bounded(examples)
+        sessions = kept.lists.contexts["session"]
+        choices = sessions[kept.lists.lengths > 1]
+        counts = len(sessions), len(np.unique(sessions)), len(choices), len(np.unique(choices))
+        return cls(*counts, count_bounded(examples.owners))
 
     def __add__(self, other: "Census") -> "Census":
         return Census(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -48,11 +52,18 @@ class Census:
                 f"Too few clicks to train on: {self.choices} on lists of two or more hotels, in "
                 f"{self.choosing_sessions} sessions. Training needs {FEWEST_CLICKS} in {FEWEST_SESSIONS} "
                 "sessions; use a longer log."
+                + (f" {bound_note(self.bounded_users)}" if self.bounded_users else "")
             )
 
 
 def require_enough(examples: Examples) -> None:
     Census.of(examples).require_enough()
+
+
+def bounded(examples: Examples) -> Examples:
+    """Without the clicks of any visitor beyond the bound."""
+    kept = bounded_clicks(examples.owners)
+    return examples.take(kept) if len(kept) < len(examples) else examples
 
 
 def lots(ids: Ints, seed: int) -> Ints:
@@ -65,7 +76,7 @@ def lots(ids: Ints, seed: int) -> Ints:
 
 def claims(examples: Examples, settings: Settings) -> Records:
     """The sessions of one partition that may go to validation."""
-    contexts = examples.lists.contexts
+    contexts = bounded(examples).lists.contexts
     sessions, firsts = np.unique(contexts["session"], return_index=True)
     own = np.zeros(len(sessions), CLAIM)
     own["session"] = sessions
@@ -88,6 +99,7 @@ def _highest(claims: Records, count: int) -> Records:
 
 
 def split(examples: Examples, held_out: Ints, settings: Settings) -> Split:
+    examples = bounded(examples)
     sessions = examples.lists.contexts["session"]
     apart = np.isin(sessions, held_out)
     judged = apart if settings.validation == "latest" else apart & np.r_[sessions[1:] != sessions[:-1], True]
@@ -97,4 +109,5 @@ def split(examples: Examples, held_out: Ints, settings: Settings) -> Split:
 
 
 def whole(examples: Examples) -> Split:
-    return Split(examples, examples.take(slice(0)), examples)
+    kept = bounded(examples)
+    return Split(kept, kept.take(slice(0)), kept)

@@ -7,16 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ranker.blend import WEIGHTS
+from ranker.blend import PAPER_WEIGHTS
 from ranker.bundle import SESSIONS, Bundle, load_bundle
 from ranker.manifest import Manifest, write_manifest
-from ranker.registry import live_version, set_current
+from ranker.registry import RULE, live_version, set_current
+from training.attention import Weighting
 from training.drafts import STAGES, draft_in, publish
 from training.evaluation.figures import summarise
+from training.evaluation.gate import against_rules, objections
 from training.evaluation.outcomes import OUTCOME, Outcomes, rank_clicks
-from training.examples import Examples, examples_of, weighed
+from training.examples import Examples, examples_of
 from training.fit import fit
-from training.journal.weights import Weighting
 from training.logs.log import Hotels, Log
 from training.machines import Machines, OneMachine, total
 from training.models.device import choose_device
@@ -49,10 +50,9 @@ def train(log: Log, hotels: Hotels, recipe: Recipe, models: Path) -> tuple[Path,
     examples = examples_of(log).labelled()
     require_enough(examples)
     settings = recipe.settings(len(examples))
-    examples = weighed(examples, log, Weighting.of(settings.model_dump()))
     machine, source, device = OneMachine(examples), _source(log, hotels), choose_device(settings.network)
-    derived = (own for own in examples.lists if not any(own is read for read in vars(log).values()))
-    data = digest(source.fingerprint, *derived, examples.labels, examples.owners, examples.weights)
+    rankings = (*log.served.lists, *log.served[1:]) if log.served else ()
+    data = digest(source.fingerprint, *rankings)
     with draft_in(models, run_key(data, recipe, machine.cpus, device)) as draft:
         return release(source, build_on(machine, source, hotels, recipe, draft), draft, models)
 
@@ -63,11 +63,11 @@ def run_key(data: str, recipe: Recipe, *hardware: object) -> str:
 
 
 def release(source: Source, run: Run, draft: Path, models: Path) -> tuple[Path, Manifest]:
-    """Seal and publish a bundle. The first one in the folder becomes current."""
+    """Seal and publish a bundle. The first one in the folder becomes current, if the gate lets it."""
     seal(source, run, draft)
     bundle = publish(draft, models)
-    if live_version(models) is None:
-        set_current(models, bundle.name)
+    if live_version(models) is None and not objections(run.manifest.validation["gate"]):
+        set_current(models, bundle.name, replacing=RULE)
     return bundle, run.manifest
 
 
@@ -103,27 +103,39 @@ def build_on(machines: Machines, source: Source, hotels: Hotels, recipe: Recipe,
         clicks = divide(examples).validation
         return rank_clicks(Bundle(draft, manifest, "auto"), clicks) if len(clicks) else np.zeros(0, OUTCOME)
 
-    models = fit(machines, divide, hotels, settings, draft, Stages(draft.parent / STAGES / "validated"))
+    fixed = PAPER_WEIGHTS if settings.loss == "binary" else None
+    stages = draft.parent / STAGES
+    models, weights, bias = fit(
+        machines, divide, hotels, settings, draft, Stages(stages / "validated"), fixed
+    )
     manifest = Manifest(
         simulated=source.simulated,
         features=[feature.name for feature in settings.chosen_features()],
         clock=settings.clock,
-        blend=WEIGHTS,
+        loss=settings.loss,
+        blend=weights,
         settings={"preset": recipe.preset, "changes": list(recipe.changes), **settings.model_dump()},
         data={
             "fingerprint": source.fingerprint,
             "events": source.events,
             "clicks": census.clicks,
+            "bounded_users": census.bounded_users,
+            "position_bias": bias._asdict(),
             "hotels_described": len(hotels.ids),
             "dropped": dict(source.dropped.most_common()),
         },
         validation={},
     )
     outcomes = np.concatenate(list(machines.map("Scoring", judge)))
-    manifest.validation = {**summarise(outcomes), "steps": {name: own.steps for name, own in models.items()}}
+    weighting = Weighting.of(manifest.settings)
+    manifest.validation = {
+        **summarise(outcomes, weighting),
+        "gate": against_rules(outcomes, weighting),
+        "steps": {name: own.steps for name, own in models.items()},
+    }
     if settings.refit:
         again = _with_rounds_of(models, settings)
-        fit(machines, whole, hotels, again, draft, Stages(draft.parent / STAGES / "refit"))
+        fit(machines, whole, hotels, again, draft, Stages(stages / "refit"), weights)
     sessions = machines.map("Listing sessions", lambda _, own: np.unique(own.lists.contexts["session"]))
     np.save(draft / SESSIONS, np.sort(np.concatenate(list(sessions))))
     return Run(manifest, outcomes, models)

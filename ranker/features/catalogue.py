@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-# The network normalises a number, embeds a category, and does both to a level.
+# The network normalises a number, embeds a category, and may do both to a level.
 Kind = Literal["number", "category", "level"]
 
 

@@ -13,7 +13,7 @@ feature = Group("reputation")
 
 PRIOR_CLICKS = 3.0  # a hotel starts from this many clicks, all of them expected
 
-LIFT = feature("lift", "Its clicks over those that its positions alone would bring, smoothed.", direction=1)
+LIFT = feature("lift", "Its clicks over those that its places alone would bring, smoothed.", direction=1)
 USUAL_POSITION = feature("usual_position", "Its mean position.")
 POSITION_TO_USUAL = feature("position_to_usual", "Its position minus its mean position.")
 EXPOSURE = feature("exposure", "How often it is listed, per million impressions.")

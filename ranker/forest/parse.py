@@ -83,8 +83,9 @@ def _last_float_left(threshold: Array) -> Array:
 def _trees(model: Any, to_cut: Callable[[Array], Array]) -> Trees:
     header = model.get_header_accessor().get_field
     plain_sum = header("num_target")[0] == 1 and not header("average_tree_output")[0]
-    if not (plain_sum and header("postprocessor") == "sigmoid" and header("sigmoid_alpha")[0] == 1):
-        raise ValueError("it is not a boosted binary logistic model")
+    logistic = header("postprocessor") == "sigmoid" and header("sigmoid_alpha")[0] == 1
+    if not (plain_sum and (logistic or header("postprocessor") == "identity")):
+        raise ValueError("it is not a boosted model whose trees add up to one margin")
     if not model.num_tree:
         raise ValueError("it has no trees")
     trees = [model.get_tree_accessor(index) for index in range(model.num_tree)]

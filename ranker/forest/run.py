@@ -14,7 +14,7 @@ from ranker.jit import compiled
 
 
 class Forest:
-    """A binary logistic forest. It never changes, so threads may share it."""
+    """A forest whose trees add up to a margin. It never changes, so threads may share it."""
 
     def __init__(self, trees: Trees) -> None:
         self.feature_count = trees.feature_count
@@ -34,7 +34,7 @@ class Forest:
         return cls(parse_xgboost(Path(path)))
 
     def margins(self, rows: Floats) -> Doubles:
-        """Each row's log-odds, which do not depend on the other rows."""
+        """Each row's margin, which does not depend on the other rows."""
         return _score(self._bits(rows), self._base_margin, _NO_TRACE, *self._arrays)
 
     def leaves(self, rows: Floats) -> Ints:

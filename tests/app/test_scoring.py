@@ -1,10 +1,10 @@
 """Who ranks a list, and why it ranked so."""
 
 import asyncio
-import math
 import sys
 
 import httpx
+import numpy as np
 import pytest
 
 from app.errors import RefusalError
@@ -16,7 +16,6 @@ from app.scoring import Scoring
 from app.settings import Settings
 from app.stores.base import State
 from ranker import registry
-from ranker.blend import WEIGHTS
 from tests.app.probing import LIST, PHOTO, journaled, metric, samples, versions_served
 from tests.service import running_service, wait_for
 
@@ -68,14 +67,17 @@ def test_explanations_keep_the_order_and_belong_to_their_own_hotels(client):
     items = client.post("/rank", json=LIST | who | {"explain": True}).json()["items"]
     assert [{"item_id": item["item_id"], "score": item["score"]} for item in items] == plain
     assert plain[0]["item_id"] == "3"
-    for item in items:
-        scores = item["scores"]
-        assert item["score"] == pytest.approx(sum(WEIGHTS[name] * scores[name] for name in scores) / 12)
-        margins = [
-            WEIGHTS[name] * math.log(scores[name] / (1 - scores[name])) for name in ("lightgbm", "xgboost")
-        ]
-        parts = item["base"] + item["others"] + sum(feature["contribution"] for feature in item["features"])
-        assert parts == pytest.approx(sum(margins) / 11, abs=1e-4)
+    weights = client.get("/model").json()["blend"]
+    logs = {name: np.log([item["scores"][name] for item in items]) for name in weights}
+    blended = np.exp(sum(weights[name] * logs[name] for name in weights))
+    assert [item["score"] for item in items] == pytest.approx(blended / blended.sum())
+    forests = "lightgbm", "xgboost"
+    margins = np.average([logs[name] for name in forests], 0, [weights[name] for name in forests])
+    parts = [
+        item["base"] + item["others"] + sum(feature["contribution"] for feature in item["features"])
+        for item in items
+    ]
+    assert np.ptp(parts - margins) < 1e-4 < np.ptp(margins)
 
 
 @pytest.mark.parametrize(("model", "reasons"), [("rule", [["is_last_touched"], [], []]), ("given", [[]] * 3)])

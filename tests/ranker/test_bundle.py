@@ -2,12 +2,14 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from ranker.blend import best_first
-from ranker.bundle import load_bundle
+from ranker.arrays import offsets
+from ranker.blend import BLENDS, best_first
+from ranker.bundle import PROBE_SCORES, load_bundle
 from ranker.errors import AhaError, BundleError
 from ranker.events import MAX_HOTELS, Action
 from ranker.lists import one_list
@@ -32,10 +34,24 @@ def test_a_copy_scores_as_the_original(bundle, copy, log):
     np.testing.assert_array_equal(load_bundle(copy, "cpu").score(lists).blend, bundle.score(lists).blend)
 
 
-def test_the_blend_is_one_to_seven_to_four_of_probabilities(bundle, log):
-    scores = bundle.score(examples_of(log).lists.take(slice(50)))
-    np.testing.assert_allclose(scores.blend, (scores.network + 7 * scores.lightgbm + 4 * scores.xgboost) / 12)
-    assert all(((own > 0) & (own < 1)).all() and own.std() > 0 for own in scores[:4])
+def test_each_lists_scores_are_chances_that_add_up_to_one(bundle, log):
+    lists = examples_of(log).lists.take(slice(50))
+    for own in bundle.score(lists)[:4]:
+        np.testing.assert_allclose(np.add.reduceat(own, offsets(lists.lengths)[:-1]), 1)
+        assert own.min() > 0 and own.std() > 0
+
+
+def test_a_model_that_is_too_high_throughout_does_not_decide_the_blend():
+    network, forest = np.array([-5, -5.5], np.float32), np.array([-9.5, -8.5])
+    scores = BLENDS["softmax"](network, forest, forest, (1 / 3,) * 3, np.array([2]))
+    assert scores[3] == pytest.approx([1 / (1 + np.exp(0.5)), 1 / (1 + np.exp(-0.5))])
+
+
+def test_a_bundle_of_format_1_scores_as_it_did():
+    """Version 0.1.0 trained it on simulated visitors, and loading holds it to the scores of its probes."""
+    released = load_bundle(Path(__file__).parents[1] / "released" / "bundle", "cpu")
+    assert (released.manifest.format, released.manifest.loss) == (1, "binary")
+    assert np.load(released.folder / PROBE_SCORES).std() > 0.01
 
 
 def test_lists_score_the_same_alone_and_together(bundle, log):
@@ -50,7 +66,7 @@ def test_any_list_of_unknown_hotels_gets_probabilities(bundle, length, price):
     events = stored(event(i, Action.CLICKOUT, "new-0", 1e9, 999) for i in range(500))
     scores = bundle.score(one_list([f"new-{i}" for i in range(length)], [price] * length, **events))
     assert scores.blend.shape == (length,)
-    assert ((scores.blend > 0) & (scores.blend < 1)).all()
+    assert ((scores.blend > 0) & (scores.blend <= 1)).all()
     assert not scores.known.any()
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from ranker.blend import MODELS
 from ranker.explain import LARGEST, Explainer
 from ranker.features import FEATURES, compute
 from ranker.lists import one_list
@@ -19,7 +20,7 @@ def lists(log):
 
 
 def explain(bundle, lists):
-    return Explainer(bundle).explain(lists, bundle.score(lists))
+    return Explainer(bundle).explain(lists, bundle.score(lists), list(range(lists.lengths.sum())))
 
 
 def scored(bundle, lists):
@@ -32,7 +33,8 @@ def total(hotel):
 
 def weighted_margins(bundle, lists):
     matrix = scored(bundle, lists)
-    return (7 * bundle.lightgbm.margins(matrix) + 4 * bundle.xgboost.margins(matrix)) / 11
+    weights = [bundle.manifest.blend[forest] for forest in ("lightgbm", "xgboost")]
+    return np.average([bundle.lightgbm.margins(matrix), bundle.xgboost.margins(matrix)], 0, weights)
 
 
 def test_contributions_add_up_to_the_kernels_margins(bundle, lists):
@@ -69,8 +71,13 @@ def test_the_features_named_are_the_largest_in_order(bundle, lists, monkeypatch)
 
 def test_each_models_score_is_the_one_that_was_blended(bundle, lists):
     scores = [hotel["scores"] for hotel in explain(bundle, lists)]
-    blended = [(own["network"] + 7 * own["lightgbm"] + 4 * own["xgboost"]) / 12 for own in scores]
-    np.testing.assert_allclose(blended, bundle.score(lists).blend)
+    for model in MODELS:
+        assert [own[model] for own in scores] == getattr(bundle.score(lists), model).tolist()
+
+
+def test_only_the_rows_asked_for_are_explained(bundle, lists):
+    every = explain(bundle, lists)
+    assert Explainer(bundle).explain(lists, bundle.score(lists), [7, 2]) == [every[7], every[2]]
 
 
 def test_unknown_hotels_and_extreme_prices_are_explained_in_plain_json(bundle):
@@ -86,8 +93,8 @@ def test_an_empty_list_has_no_explanations(bundle):
 def test_threads_that_share_a_new_explainer_get_their_own_answers(bundle, lists):
     explainer, each = Explainer(bundle), [lists.take(slice(i, i + 1)) for i in range(4)]
     with ThreadPoolExecutor(4) as pool:
-        answers = list(pool.map(lambda one: explainer.explain(one, bundle.score(one)), each))
-    assert answers == [explain(bundle, one) for one in each]
+        answers = list(pool.map(lambda one: explainer.explain(one, bundle.score(one), [0]), each))
+    assert answers == [explain(bundle, one)[:1] for one in each]
 
 
 def test_the_libraries_are_not_loaded_before_an_explanation_is_asked_for(bundle):

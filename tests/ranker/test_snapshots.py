@@ -1,4 +1,5 @@
 import multiprocessing
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -6,6 +7,9 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from ranker.bundle import load_bundle
+from ranker.explain import Explainer
+from ranker.lists import one_list
 from ranker.snapshots import SHARED_BYTES
 
 # A worker holds one array. Its code is text, because a spawned process cannot import a test.
@@ -53,3 +57,11 @@ def test_a_bundle_scores_as_before_once_its_files_are_overwritten_or_cut_short(b
             assert bundle.score(lists).blend.tolist() == before
     """
     subprocess.run([sys.executable, "-c", script, bundle.folder, tmp_path / "copy"], check=True)
+
+
+def test_it_is_explained_as_before_too(bundle, tmp_path):
+    copy = load_bundle(shutil.copytree(bundle.folder, tmp_path / "copy"), "cpu")
+    explainer, lists = Explainer(copy), one_list(["1", "2"], [80, 95])
+    shutil.rmtree(copy.folder)
+    scores = bundle.score(lists)
+    assert explainer.explain(lists, scores, [0, 1]) == Explainer(bundle).explain(lists, scores, [0, 1])

@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from training.fit import prepare
+from training.fit import count, write_features
 from training.machines import OneMachine
 from training.split import Census, claims, hold_out, split
 from training.stages import Stages
@@ -15,9 +15,14 @@ def split_of(examples, settings):
     return split(examples, held_out, settings)
 
 
+def job_on(machines, divide, hotels, settings, stages):
+    plan = count(machines, divide, hotels, settings, stages)
+    return write_features(machines, divide, settings, stages, plan)
+
+
 def job_of(parts, hotels, settings, folder):
     """Its trainers write into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     stages = Stages(Path(tempfile.mkdtemp(dir=folder)))
-    job = prepare(OneMachine(parts.training), lambda _: parts, hotels, settings, stages)()
+    job = job_on(OneMachine(parts.training), lambda _: parts, hotels, settings, stages)
     return replace(job, bundle=folder)

@@ -27,7 +27,9 @@ def marked_rows():
 def as_trained(folder, rows, preset, refit):
     """By each clickout's row: whether it trains or validates, and all that the models read of it."""
     examples = examples_of(log_of(folder, rows)).labelled()
-    settings = Recipe(preset, ["features=all", "rare=1"]).settings(len(examples))
+    settings = Recipe(preset, ["features=all", "rare=1", "moments=click", "look_weight=0"]).settings(
+        len(examples)
+    )
     parts = whole(examples) if refit else split_of(examples, settings)
     job = job_of(parts, NO_HOTELS, settings, folder)
     price, found = list(FEATURES).index("price"), {}

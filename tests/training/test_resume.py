@@ -29,7 +29,7 @@ def test_a_run_that_is_killed_twice_gives_the_bundle_of_an_unbroken_one(tmp_path
     assert kinds - {".npy", ".json", ".onnx", ".txt", ".ubj"} == set()
 
     last = rig.train(folder, *arguments)
-    assert (last.code, last.said.count("Resuming: ")) == (0, 8)
+    assert (last.code, last.said.count("Resuming: ")) == (0, 9)
     assert not any(stage in last.said for stage in ("Statistics", "Features", "Network,", "LightGBM: "))
     assert not any((folder / "models").glob(".*"))
     assert rig.train(tmp_path / "unbroken", *arguments).code == 0

@@ -7,6 +7,8 @@ from ranker.errors import AhaError
 from training.settings import Recipe, declared
 
 OTHER_VALUES = {
+    "loss": ("binary", "binary"),
+    "moments": ("click", "click"),
     "clock": ("request", "request"),
     "features": ("paper", "paper"),
     "validation": ("random", "random"),

@@ -10,20 +10,21 @@ from ranker.ids import hash_id
 from ranker.lists import one_list
 from tests.made_up import log_of, random_rows, row
 from training import statistics
+from training.attention import Bias
 from training.examples import examples_of
 from training.settings import Recipe
 from training.vocabulary import NO_HOTELS, build_vocabulary, count_ids
 
 
-@pytest.mark.parametrize("without", [None, 0, 3])
-def test_the_statistics_are_plain_counts_over_the_other_folds(tmp_path, monkeypatch, without):
+@pytest.mark.parametrize(("without", "bias"), [(None, 0), (0, 0.7), (3, 1)])
+def test_the_statistics_are_plain_counts_over_the_other_folds(tmp_path, monkeypatch, without, bias):
     monkeypatch.setattr(statistics, "BATCH", 7)
     rows = random_rows(120, hotels=15)
     examples = examples_of(log_of(tmp_path, rows))
     folds = examples.folds(statistics.FOLDS, 0)
     fold_of = dict(zip(examples.owners.tolist(), folds.tolist(), strict=True))
     vocabulary = build_vocabulary(count_ids(examples), NO_HOTELS, Recipe().settings(len(examples)))
-    tables = statistics.Statistics(vocabulary, examples, folds).tables(without)
+    tables = statistics.Statistics(vocabulary, examples, folds, Bias(plain=bias)).tables(without)
 
     seen, lookers = defaultdict(list), defaultdict(set)
     for own in (own for own in rows if fold_of[hash_id(own["user_id"])] != without):
@@ -38,21 +39,26 @@ def test_the_statistics_are_plain_counts_over_the_other_folds(tmp_path, monkeypa
     clicked, places, log_prices = ({key: np.array(own)[:, i] for key, own in seen.items()} for i in range(3))
     shown, clicks = len(clicked["all"]), clicked["all"].sum()
 
-    def rate(key):
-        return (clicked[key].sum() * (shown + 1) / (clicks + 1) + 50) / (len(clicked[key]) + 50)
+    def rate(key, times=None):
+        return (clicked[key].sum() * (shown + 1) / (clicks + 1) + 50) / ((times or len(clicked[key])) + 50)
 
     hotels = ["h3", "h14", "h0", "h7", "h9"]
-    by_position = {hotel: sum(clicked[place].mean() for place in places[hotel]) for hotel in hotels}
+    attention = np.arange(1, 6.0) ** -bias / np.mean(np.arange(1, 6.0) ** -bias)
+    noticed = {hotel: attention[places[hotel].astype(int)].sum() for hotel in hotels}
+
+    def credited(key):
+        return (clicked[key] / attention[places[key].astype(int)]).sum()
+
     expected = {
         "position_click_rate": [rate(position) for position in range(5)],
         "price_rank_click_rate": [rate(f"rank {4 - position}") for position in range(5)],
-        "hotel_click_rate": [rate(hotel) for hotel in hotels],
+        "hotel_click_rate": [rate(hotel, noticed[hotel]) for hotel in hotels],
         "city_click_rate": [rate("Oslo")] * 5,
-        "lift": [(clicked[hotel].sum() + 3) / (by_position[hotel] + 3) for hotel in hotels],
+        "lift": [(clicked[hotel].sum() + 3) / (noticed[hotel] / 5 + 3) for hotel in hotels],
         "usual_position": [places[hotel].mean() for hotel in hotels],
-        "exposure": [1e6 * len(places[hotel]) / (shown + 1) for hotel in hotels],
-        "touch_rate": [len(lookers[hotel]) / (len(places[hotel]) + 20) for hotel in hotels],
-        "platform_popularity": [1e6 * clicked[hotel, "BR"].sum() / (clicks + 1) for hotel in hotels],
+        "exposure": [1e6 * noticed[hotel] / (shown + 1) for hotel in hotels],
+        "touch_rate": [len(lookers[hotel]) / (noticed[hotel] + 20) for hotel in hotels],
+        "platform_popularity": [1e6 * credited((hotel, "BR")) / (clicks + 1) for hotel in hotels],
         "price_to_usual": [log1p(4 - i) - log_prices[hotel].mean() for i, hotel in enumerate(hotels)],
     }
     lists = one_list(hotels, [4, 3, 2, 1, 0], platform="BR", city="Oslo")
@@ -70,7 +76,7 @@ def test_a_city_with_one_price_is_binned_against_all_prices(tmp_path):
         ]
     examples = examples_of(log_of(tmp_path, rows))
     vocabulary = build_vocabulary(count_ids(examples), NO_HOTELS, Recipe().settings(len(examples)))
-    tables = statistics.Statistics(vocabulary, examples, examples.folds(statistics.FOLDS, 0)).tables()
+    tables = statistics.Statistics(vocabulary, examples, examples.folds(statistics.FOLDS, 0), Bias()).tables()
 
     def bins(city):
         lists = one_list("ABC", [90, 130, 200], city=city)

@@ -48,6 +48,9 @@ def test_the_paper_preset_trains_a_bundle_that_asks_for_its_features_alone(tmp_p
     assert (bundle.manifest.clock, bundle.manifest.settings["preset"]) == ("request", "paper")
     mrr = bundle.manifest.validation["mrr"]
     assert mrr["blend"] > mrr["as_shown"]
+    scores = bundle.score(examples_of(log).lists.take(slice(50)))
+    np.testing.assert_allclose(scores.blend, (scores.network + 7 * scores.lightgbm + 4 * scores.xgboost) / 12)
+    assert "objective=binary" in (bundle.folder / "lightgbm.txt").read_text()
 
 
 @pytest.mark.parametrize("kept", ["price", "user", "list"])
@@ -91,7 +94,7 @@ def one_click_each(count, **options):
     return list(clicks.values())
 
 
-@pytest.mark.parametrize("options", [{"length": 2}, {"users": 1}, {"length": 300, "hotels": 400}], ids=str)
+@pytest.mark.parametrize("options", [{"length": 2}, {"users": 8}, {"length": 300, "hotels": 400}], ids=str)
 def test_the_fewest_clicks_allowed_train(tmp_path, options):
     bundle = trained(tmp_path, log_of(tmp_path, one_click_each(50, **options)), "refit=true")
     assert bundle.manifest.validation["clicks"] == 10
@@ -119,13 +122,14 @@ def test_settings_at_their_limits_train_or_are_refused_by_name(tmp_path, changes
     ("rows", "cause"),
     [
         (one_click_each(49), "Too few clicks to train on: 49"),
+        (one_click_each(90, users=1), "1 visitor has more than 20 clicks"),
         (one_click_each(90, length=1), "Too few clicks to train on: 0"),
-        ([own | {"session_id": "s"} for own in one_click_each(90)], "in 1 session"),
+        ([own | {"session_id": "s", "user_id": ""} for own in one_click_each(90)], "in 1 session"),
         ([own | {"reference": "elsewhere"} for own in one_click_each(90)], "not in the list"),
         ([own | {"reference": ""} for own in one_click_each(90)], "no usable click"),
         ([own for own in random_rows(20) if not own["impressions"]], "no usable click"),
     ],
-    ids=["few", "no choice", "one session", "unlisted", "hidden", "none"],
+    ids=["few", "one visitor", "no choice", "one session", "unlisted", "hidden", "none"],
 )
 def test_too_few_clicks_are_refused_and_nothing_is_written(tmp_path, rows, cause):
     with pytest.raises(AhaError, match=cause):
@@ -136,15 +140,16 @@ def test_too_few_clicks_are_refused_and_nothing_is_written(tmp_path, rows, cause
 def test_sampled_rows_in_several_shards_weigh_what_all_rows_would(tmp_path, monkeypatch, log, hotels):
     monkeypatch.setattr(fit, "SHARD_LISTS", 300)
     examples = examples_of(log).labelled()
-    settings = Recipe(changes=["forest_rows=10000"]).settings(len(examples))
+    changes = "forest_rows=10000", "loss=binary", "moments=click", "look_weight=0", "plain_bias=false"
+    settings = Recipe(changes=changes).settings(len(examples))
     parts = split_of(examples, settings)
     shards = job_of(parts, hotels, settings, tmp_path).training
     assert len(shards) > 3
     column, sampled, every = list(FEATURES).index("position"), [], []
     for shard in shards:
-        rows, weights = shard.sample()
+        rows, choices = shard.sample()
         positions = shard.features().matrix[:, column]
-        sampled.append(np.c_[positions[rows], shard.labels()[rows], weights])
+        sampled.append(np.c_[positions[rows], choices.labels, choices.binary_weights()])
         every.append(positions)
     (positions, labels, weights), every = np.concatenate(sampled).T, np.concatenate(every)
     assert len(every) == parts.training.lists.lengths.sum() > 20_000
@@ -155,12 +160,20 @@ def test_sampled_rows_in_several_shards_weigh_what_all_rows_would(tmp_path, monk
     np.testing.assert_allclose(bands, np.bincount(every.astype(int) // 5), rtol=0.1)
 
 
-def test_forests_trained_on_sampled_shards_still_give_probabilities(tmp_path, monkeypatch, log):
+@pytest.mark.parametrize("loss", ["softmax", "binary"])
+def test_forests_trained_on_sampled_shards_still_give_probabilities(tmp_path, monkeypatch, log, loss):
+    """Hotels near the top are sampled most, so an uncorrected forest would rate them too low."""
     monkeypatch.setattr(fit, "SHARD_LISTS", 300)
     examples = examples_of(log).labelled()
-    scores = trained(tmp_path, log, "forest_rows=6000").score(examples.lists)
+    changes = f"loss={loss}", "forest_rows=6000", "moments=click", "look_weight=0", "plain_bias=false"
+    rates = (
+        f"{forest}.{change}" for forest in ("lightgbm", "xgboost") for change in ("rounds=25", "rate=0.3")
+    )
+    scores = trained(tmp_path, log, *changes, *rates).score(examples.lists)
+    on_top = examples.places[examples.rows()] <= 3
     for forest in (scores.lightgbm, scores.xgboost):
         assert forest.sum() == pytest.approx(len(examples), rel=0.15)  # one click a list
+        assert forest[on_top].sum() == pytest.approx((examples.labels < 3).sum(), rel=0.1)
 
 
 def test_an_interrupt_while_xgboost_reads_the_shards_stops_the_run(tmp_path, monkeypatch):

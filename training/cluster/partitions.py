@@ -22,7 +22,7 @@ from ranker.events import Action
 from ranker.ids import NONE
 from ranker.lists import Lists
 from training.cluster.pieces import Parcel, Picker, by_receiver, receive, send
-from training.examples import Examples, examples_of
+from training.examples import Examples, examples_of, owners_of
 from training.logs.assembly import Arrays, Reading, assemble, empty_log, join, order_of
 from training.logs.rows import Tally
 from training.logs.strangers import Sharing
@@ -136,12 +136,9 @@ def _sessions(parcels: Sequence[Parcel], bucket: int) -> Arrays:
 
 
 def _homes(sessions: Ints, users: Ints, count: int) -> Ints:
-    """For each event, the partition of its session: that of one of its users, or else its own."""
+    """For each event, the partition of its session's owner, so that an owner's clicks stay together."""
     distinct, session = np.unique(sessions, return_inverse=True)
-    known = users != NONE
-    named, firsts = np.unique(session[known], return_index=True)
-    distinct[named] = users[known][firsts]
-    return distinct[session] % count
+    return owners_of(distinct, session, users)[session] % count
 
 
 def _survey(parcels: Sequence[Parcel], bucket: int, count: int) -> tuple[Account, Array]:
@@ -172,7 +169,7 @@ def _deal(arrays: Arrays, strays: Array, count: int) -> Iterator[Arrays]:
 def _settle(parcels: Sequence[Parcel], index: int, folder: Path) -> Census:
     log, _ = assemble(join(receive(parcels, index)), Reading())
     if not len(log.clickouts):
-        return Census(0, 0, 0, 0)
+        return Census(0, 0, 0, 0, 0)
     examples = examples_of(log).labelled()
     folder.mkdir(exist_ok=True)
     save_arrays(folder / "lists", examples.lists)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Bools, Ints, Records
+from training.attention import Weighting
 from training.comparison.estimates import LIST_FIGURES, Estimator
 from training.comparison.pairs import Pair, judge, side_by_side
 from training.comparison.table import tabulate
 from training.comparison.traffic import Group, SliceField, read_traffic
-from training.journal.weights import Weighting
 from training.visitors import MOST_CLICKS
 
 Json = dict[str, Any]

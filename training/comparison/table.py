@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ranker.arrays import Records
+from training.attention import Weighting, count_places
 from training.comparison.traffic import Encounter, Group, Visitor
-from training.journal.weights import Weighting
 from training.visitors import MOST_CLICKS
 
 MOST_SLICES = 60  # the rarer values share one more
@@ -79,7 +79,7 @@ def _allowed(weighting: Weighting, visitors: Mapping[int, Visitor]) -> Weighting
     )
     clicks = [click for all_of_one in by_visitor for click in all_of_one[:MOST_CLICKS]]
     places, lengths = np.array(clicks, np.int64).reshape(-1, 2).T
-    return weighting.within(places, lengths)
+    return weighting.within(count_places(places, lengths))
 
 
 def _add_clicks(table: Records, encounters: Sequence[Encounter], weighting: Weighting) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 from ranker.arrays import Ints, offsets
 from ranker.bundle import SESSIONS, Bundle
 from ranker.errors import AhaError
+from training.attention import Weighting
 from training.evaluation.figures import summarise
 from training.evaluation.outcomes import in_batches, orders, rank_clicks
-from training.examples import Examples, examples_of, weighed
-from training.journal.weights import Weighting
+from training.examples import Examples, examples_of
 from training.logs.log import Log
 from training.submission import write_submission
 
@@ -26,10 +26,10 @@ def labelled_examples(log: Log) -> Examples:
 
 
 def evaluate(bundle: Bundle, log: Log) -> dict[str, Any]:
-    examples = weighed(labelled_examples(log), log, Weighting.of(bundle.manifest.settings))
+    examples = labelled_examples(log)
     overlap = np.isin(examples.lists.contexts["session"], np.load(bundle.folder / SESSIONS))
     return {
-        **summarise(rank_clicks(bundle, examples)),
+        **summarise(rank_clicks(bundle, examples), Weighting.of(bundle.manifest.settings)),
         "model": bundle.version,
         "overlap": int(overlap.sum()),
     }

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Array, Doubles, Ints, Records
-from training.evaluation.outcomes import RANKERS, Outcomes
+from training.attention import Weighting, count_places
+from training.evaluation.outcomes import MOMENTS, RANKERS, Outcomes
+from training.visitors import bounded_clicks, bounded_weights, count_bounded
 
 TITLES = {
     "network": "network",
@@ -16,7 +18,7 @@ TITLES = {
     "as_shown": "rule: order as shown",
 }
 SIMULATED = "Simulated data: these figures show that the plumbing works, not that the ranking is good."
-WEIGHTED = "Journaled clicks are weighted: the lower their hotel was served, the more they count."
+WEIGHTED = "Journaled clicks are weighted: the lower their hotel was shown, the more they count."
 
 HITS = (1, 3, 5)
 RESAMPLES = 2_000
@@ -48,8 +50,12 @@ class Bootstrap:
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self._weights))
 
+    def resampled(self, values: Array) -> Doubles:
+        """Their mean in each resample."""
+        return self.totals(values) / self._clicks
+
     def interval(self, values: Array) -> list[float]:
-        return middle(self.totals(values) / self._clicks)
+        return middle(self.resampled(values))
 
     def estimate(self, values: Array) -> dict[str, Any]:
         return {"value": self.mean(values), "interval": self.interval(values)}
@@ -65,15 +71,36 @@ def reciprocal(ranks: Array) -> Doubles:
     return 1 / ranks.astype(np.float64)
 
 
-def summarise(outcomes: Outcomes) -> dict[str, Any]:
+def click_weights(
+    outcomes: Outcomes, moment: str, weighting: Weighting, *, plain_too: bool = False
+) -> Doubles:
+    """A journaled click weighs by its place, and any other 1, which is also the mean of the first kind.
+
+    Then each visitor's weight is bounded.
+    """
+    weights, by_place = bounded_weights(outcomes["owner"]), outcomes["journaled"] | plain_too
+    if by_place.any():
+        ranks = outcomes[moment][by_place]
+        voting = ranks[bounded_clicks(outcomes["owner"][by_place])]
+        allowed = weighting.within(count_places(voting["place"], voting["last_place"]))
+        inverse = allowed.inverse_propensities(ranks["place"])
+        weights[by_place] *= inverse / np.average(inverse, weights=weights[by_place])
+    return weights
+
+
+def summarise(outcomes: Outcomes, weighting: Weighting) -> dict[str, Any]:
     """The figures at the click, and the same again under `before_browsing`."""
-    bootstrap = Bootstrap(outcomes["owner"], outcomes["weight"])
+    at_click, before_browsing = (
+        _moment(outcomes[moment], Bootstrap(outcomes["owner"], click_weights(outcomes, moment, weighting)))
+        for moment in MOMENTS
+    )
     return {
         "clicks": len(outcomes),
         "users": len(np.unique(outcomes["owner"])),
-        "weighted": bool((outcomes["weight"] != 1).any()),
-        **_moment(outcomes["at_click"], bootstrap),
-        "before_browsing": _moment(outcomes["before_browsing"], bootstrap),
+        "bounded_users": count_bounded(outcomes["owner"]),
+        "weighted": bool(outcomes["journaled"].any()),
+        **at_click,
+        "before_browsing": before_browsing,
     }
 
 

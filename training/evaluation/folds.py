@@ -8,8 +8,7 @@ import numpy as np
 from ranker.bundle import Bundle
 from ranker.errors import AhaError
 from training.evaluation.outcomes import OUTCOME, Outcomes, rank_clicks
-from training.examples import examples_of, weighed
-from training.journal.weights import Weighting
+from training.examples import examples_of
 from training.logs.log import Hotels, Log
 from training.progress import console
 from training.settings import Recipe
@@ -23,7 +22,6 @@ def cross_validate(log: Log, hotels: Hotels, recipe: Recipe, count: int) -> Outc
     examples = examples_of(log).labelled()
     require_enough(examples)
     settings = recipe.settings(len(examples))
-    examples = weighed(examples, log, Weighting.of(settings.model_dump()))
     on_cpu = settings.network.device == "cpu"  # CUDA is not demanded: torch may have it where ONNX has none
     folds = examples.folds(count, SEED)
     if (users := folds.max() + 1) < count:

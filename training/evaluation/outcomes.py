@@ -16,14 +16,17 @@ from training.progress import stage
 
 RULES = ("last_touched", "as_shown")
 RANKERS = ("blend", *MODELS, *RULES)
-RANKS = np.dtype([(ranker, "<i2") for ranker in RANKERS])  # from 1
+MOMENTS = {"at_click": "at the click", "before_browsing": "before browsing"}
+
+# All from 1: each ranker's rank for the clicked hotel, the place at which it was shown, and the list's last.
+RANKS = np.dtype([(name, "<i2") for name in (*RANKERS, "place", "last_place")])
 
 OUTCOME = np.dtype(
     [
         ("at_click", RANKS),
         ("before_browsing", RANKS),
         ("owner", "<i8"),
-        ("weight", "<f4"),
+        ("journaled", "?"),
         ("device", "<i8"),
         ("platform", "<i8"),
         ("events", "<i8"),  # before the click
@@ -58,25 +61,26 @@ def rank_clicks(bundle: Bundle, examples: Examples) -> Outcomes:
             batch.owners,
             contexts["events_stop"] - contexts["events_start"],
         )
-        outcomes["weight"] = batch.weights
+        outcomes["journaled"] = batch.journaled
         outcomes["device"], outcomes["platform"] = contexts["device"], contexts["platform"]
         outcomes["at_click"], outcomes["known"] = _ranks(bundle, batch)
         outcomes["before_browsing"] = outcomes["at_click"]
-        earlier = batch.before_browsing()
-        browsed = np.flatnonzero(earlier.lists.contexts != contexts)
-        if len(browsed):
-            outcomes["before_browsing"][browsed] = _ranks(bundle, earlier.take(browsed))[0]
+        if len(browsed := batch.browsed()):
+            outcomes["before_browsing"][browsed] = _ranks(bundle, batch.take(browsed).before_browsing())[0]
         return outcomes
 
     return np.concatenate(list(in_batches("Scoring", bundle, examples, judge)))
 
 
 def _ranks(bundle: Bundle, batch: Examples) -> tuple[Records, Array]:
+    """Among the hotels that were shown: nobody knows how the others would have fared."""
     scores = {**bundle.score(batch.lists)._asdict(), **rule_scores(batch.lists, bundle.tables)}
     lengths, hotels = batch.lists.lengths, batch.lists.impressions[batch.rows()]
     starts, clicked = offsets(lengths)[:-1], np.repeat(hotels[batch.clicked_rows()], lengths)
     ranks = np.zeros(len(batch), RANKS)
+    ranks["place"], ranks["last_place"] = batch.clicked_places(), batch.last_places()
+    shown = batch.places[batch.rows()] > 0
     for ranker in RANKERS:
-        hits = np.flatnonzero(hotels[orders(scores[ranker], lengths)] == clicked)
+        hits = np.flatnonzero(hotels[orders(np.where(shown, scores[ranker], -1), lengths)] == clicked)
         ranks[ranker] = hits[np.searchsorted(hits, starts)] - starts + 1
     return ranks, scores["known"][batch.clicked_rows()]

@@ -10,15 +10,16 @@ import numpy as np
 from ranker.arrays import Ints
 from ranker.bundle import SESSIONS, Bundle
 from ranker.errors import AhaError
-from ranker.registry import RULE, live_version, promote
+from ranker.registry import RULE, promote
+from training.attention import Weighting
 from training.drafts import draft_in, publish
-from training.evaluation.figures import Bootstrap, reciprocal
+from training.evaluation import gate
 from training.evaluation.outcomes import rank_clicks
-from training.examples import Examples, examples_of, weighed
-from training.journal.weights import Weighting
+from training.examples import Examples, examples_of
 from training.logs.log import Hotels, Log
 from training.settings import Recipe
-from training.split import require_enough
+from training.split import bounded, require_enough
+from training.visitors import count_bounded
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 20_000  # clicks; more would only make the new bundle staler
 FEWEST_CLICKS, FEWEST_USERS = 100, 30  # held out
@@ -33,8 +34,9 @@ class TooFewClicksError(AhaError):
 class Verdict:
     bundle: Path
     trial: dict[str, Any]  # also in the bundle's manifest
-    better: bool
-    promoted: bool  # a better bundle is not, if somebody chose another meanwhile
+    better: bool  # on the mean of the two moments
+    shortfalls: list[str]  # where it is behind
+    promoted: bool  # one that passed is not, if somebody chose another meanwhile
 
 
 def recipe_after(live: Bundle | None, changes: Sequence[str]) -> Recipe:
@@ -52,22 +54,21 @@ def _name(change: str) -> str:
 def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle | None) -> Verdict:
     """`live` is the current bundle. Without one, the new bundle has to beat the rule."""
     examples = examples_of(log).labelled()
-    examples = weighed(examples, log, Weighting.of(recipe.settings(max(len(examples), 1)).model_dump()))
-    earlier, latest = set_aside(examples, np.load(live.folder / SESSIONS) if live else np.zeros(0, np.int64))
+    learnt = np.load(live.folder / SESSIONS) if live else np.zeros(0, np.int64)
+    earlier, latest = set_aside(bounded(examples), learnt)
     _require_enough(earlier, latest)
 
     from training.train import build, seal  # torch takes seconds to import
 
     with draft_in(models) as draft:
         run = build(log, earlier, hotels, recipe, draft)
+        run.manifest.data["bounded_users"] = count_bounded(examples.owners)
         trial = run.manifest.validation["trial"] = _compare(Bundle(draft, run.manifest, "cpu"), live, latest)
         seal(log, run, draft)
         bundle = publish(draft, models)
-    better = trial["difference"]["interval"][0] > 0
-    promoted = better and (live_version(models) or RULE) == trial["against"]
-    if promoted:
-        promote(models, bundle.name)
-    return Verdict(bundle, trial, better, promoted)
+    better, shortfalls = gate.is_better(trial), gate.shortfalls(trial, live.version if live else "the rule")
+    promoted = better and not shortfalls and promote(models, bundle.name, replacing=trial["against"])
+    return Verdict(bundle, trial, better, shortfalls, promoted)
 
 
 def set_aside(examples: Examples, learnt: Ints) -> tuple[Examples, Examples]:
@@ -99,17 +100,8 @@ def _require_enough(earlier: Examples, latest: Examples) -> None:
         raise TooFewClicksError(str(error)) from None
 
 
-def _compare(new: Bundle, live: Bundle | None, clicks: Examples) -> dict[str, Any]:
-    """Weighted MRR, paired click by click."""
-    ranks = rank_clicks(new, clicks)["at_click"]
-    ours = reciprocal(ranks["blend"])
-    theirs = reciprocal(rank_clicks(live, clicks)["at_click"]["blend"] if live else ranks["last_touched"])
-    bootstrap = Bootstrap(clicks.owners, clicks.weights)
-    return {
-        "against": live.version if live else RULE,
-        "clicks": len(clicks),
-        "users": len(np.unique(clicks.owners)),
-        "new": bootstrap.estimate(ours),
-        "live": bootstrap.estimate(theirs),
-        "difference": bootstrap.estimate(ours - theirs),
-    }
+def _compare(new: Bundle, live: Bundle | None, clicks: Examples) -> gate.Contest:
+    ours, weighting = rank_clicks(new, clicks), Weighting.of(new.manifest.settings)
+    if live is None:
+        return {"against": RULE, **gate.contest(ours, ours, "last_touched", weighting)}
+    return {"against": live.version, **gate.contest(ours, rank_clicks(live, clicks), "blend", weighting)}

@@ -1,4 +1,4 @@
-"""The paper's network (section 3.3), and its export to ONNX."""
+"""The paper's network (section 3.3) with an optional summary of the list, and its export to ONNX."""
 
 import itertools
 import warnings
@@ -12,6 +12,20 @@ from ranker.encoding import Inputs
 from training.settings import NetworkSettings
 
 
+class Dropout(nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        """On a CPU, torch draws uniform numbers several times as fast as the coin flips of its own."""
+        if not self.training or not self.p:
+            return values
+        return values * torch.rand_like(values).ge_(self.p).div_(1 - self.p)
+
+
+def _dense(wide: int, narrow: int, settings: NetworkSettings) -> nn.Module:
+    linear = nn.Linear(wide, narrow)
+    activation = [nn.BatchNorm1d(narrow), nn.ReLU()] if settings.batch_norm else [nn.SiLU()]
+    return nn.Sequential(Dropout(settings.dropout), linear, *activation)
+
+
 class HotelNetwork(nn.Module):
     def __init__(self, numbers: int, categories: int, table_rows: int, settings: NetworkSettings) -> None:
         super().__init__()
@@ -20,18 +34,13 @@ class HotelNetwork(nn.Module):
         # so that a step updates only the rows that it used.
         self.embedding = nn.Embedding(table_rows, size, sparse=True)
         nn.init.normal_(self.embedding.weight, std=settings.embedding_scale)
-        self.gru = nn.GRU(2 * size, size // 2, num_layers=2, bidirectional=True, batch_first=True)
+        self.gru = nn.GRU(2 * size, size // 2, settings.gru_layers, bidirectional=True, batch_first=True)
         widths = [numbers + (categories + 2) * size, *settings.dense]
-        layers: list[nn.Module] = [nn.Dropout(settings.dropout)]
-        for wide, narrow in itertools.pairwise(widths):
-            layers += [
-                nn.Linear(wide, narrow),
-                nn.BatchNorm1d(narrow),
-                nn.ReLU(),
-                nn.Dropout(settings.dropout),
-            ]
-        self.dense = nn.Sequential(*layers)
+        layers = [_dense(wide, narrow, settings) for wide, narrow in itertools.pairwise(widths)]
+        self.lower = nn.Sequential(*layers[:1])
+        self.upper = nn.Sequential(*layers[1:])
         self.output = nn.Linear(widths[-1], 1)
+        self.summary = nn.Linear(widths[1], widths[1]) if settings.summary and len(layers) > 1 else None
 
     def read_sessions(self, history: Tensor, events: Tensor) -> Tensor:
         """One vector per list. Packing matters: the backward direction must not start in the padding."""
@@ -48,8 +57,24 @@ class HotelNetwork(nn.Module):
         fields = torch.cat([self.embedding(codes), session.unsqueeze(1)], 1)
         total = fields.sum(1)
         second_order = (total * total - (fields * fields).sum(1)) * 0.5
-        margins: Tensor = self.output(self.dense(torch.cat([numbers, fields.flatten(1), second_order], 1)))
+        hotels = self.lower(torch.cat([numbers, fields.flatten(1), second_order], 1))
+        if self.summary:
+            hotels = hotels + self.summary(list_means(hotels, owners, events.shape[0])).index_select(
+                0, owners
+            )
+        margins: Tensor = self.output(self.upper(hotels))
         return margins.flatten()
+
+
+def list_sums(values: Tensor, owners: Tensor, lists: int) -> Tensor:
+    """`values` has a row for each hotel, and the result one for each list."""
+    sums = values.new_zeros((lists, values.shape[1]))
+    return sums.scatter_add(0, owners.unsqueeze(1).expand_as(values), values)
+
+
+def list_means(values: Tensor, owners: Tensor, lists: int) -> Tensor:
+    lengths = list_sums(torch.ones_like(values[:, :1]), owners, lists)
+    return list_sums(values, owners, lists) / lengths.clamp(min=1)
 
 
 def export(network: HotelNetwork, example: Inputs, path: Path) -> None:

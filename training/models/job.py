@@ -9,6 +9,7 @@ import numpy as np
 from ranker.arrays import Floats
 from ranker.features import Features
 from ranker.tables import Tables
+from training.choices import Choices
 from training.settings import Settings
 from training.shards import Shard
 
@@ -41,12 +42,14 @@ class Job:
     def directions(self) -> list[int]:
         return [feature.direction * self.settings.monotone for feature in self.settings.chosen_features()]
 
-    def watched(self) -> tuple[Floats, Floats, Floats]:
-        """The validation rows, labels and weights that the forests score after every round."""
-        lists = np.cumsum([len(shard.weights()) for shard in self.validation])
-        shards = self.validation[: int(np.searchsorted(lists, WATCHED_LISTS)) + 1]
-        rows, labels, weights = map(np.concatenate, zip(*map(sampled, shards), strict=True))
-        return rows, labels, weights
+    def watched_shards(self) -> Sequence[Shard]:
+        lists = np.cumsum([len(shard.choices().lengths) for shard in self.validation])
+        return self.validation[: int(np.searchsorted(lists, WATCHED_LISTS)) + 1]
+
+    def watched(self) -> tuple[Floats, Choices]:
+        """The validation rows that the forests score after every round."""
+        shards = self.watched_shards()
+        return np.concatenate([shard.sampled_matrix() for shard in shards]), sampled_choices(shards)
 
     @property
     def patience(self) -> int:
@@ -64,10 +67,8 @@ class Trained:
 Trainer = Callable[[Job], Trained]
 
 
-def sampled(shard: Shard) -> tuple[Floats, Floats, Floats]:
-    """A shard's rows, labels and weights for the forests."""
-    rows, weights = shard.sample()
-    return shard.features().matrix[rows], shard.labels()[rows], weights
+def sampled_choices(shards: Sequence[Shard]) -> Choices:
+    return Choices.joined([shard.sample()[1] for shard in shards])
 
 
 def numbered(losses: Sequence[float] | Sequence[tuple[float, float]]) -> list[tuple[int, float]]:

@@ -1,6 +1,6 @@
 """Train LightGBM on the shards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ranker.arrays import Array, Floats
 from ranker.bundle import LIGHTGBM
-from training.models.job import Job, Trained, numbered, sampled
+from training.models.job import Job, Trained, numbered, sampled_choices
 from training.progress import stage
 from training.shards import Shard
 
@@ -32,25 +32,19 @@ class _Rows(lgb.Sequence):
         return rows if isinstance(index, slice) else rows.astype(np.float64)  # it bins from doubles
 
 
-def _dataset(shards: Sequence[Shard], **options: Any) -> lgb.Dataset:
-    load = lru_cache(maxsize=1)(lambda shard: sampled(shard)[0])
-    return lgb.Dataset(
-        [_Rows(shard, load) for shard in shards],
-        label=np.concatenate([shard.labels()[shard.sample()[0]] for shard in shards]),
-        weight=np.concatenate([shard.sample()[1] for shard in shards]),
-        **options,
-    )
-
-
 def train_lightgbm(job: Job) -> Trained:
-    own = job.settings.lightgbm
-    parameters = {
+    own, shards, softmax = job.settings.lightgbm, job.share(job.rank), job.settings.loss == "softmax"
+    choices = sampled_choices(shards)
+    parameters: dict[str, Any] = {
         "objective": "binary",
+        "extra_trees": own.random_cuts,
         "num_leaves": own.leaves,
         "learning_rate": own.rate,
         "min_sum_hessian_in_leaf": own.leaf_weight,
         "lambda_l2": own.l2,
         "feature_fraction": own.feature_share,
+        # LightGBM fails on a tree that draws no row.
+        "bagging_fraction": min(1, max(own.row_share, FEWEST_ROWS / len(choices.labels))),
         "bagging_freq": 1,
         "max_bin": own.bins,
         "monotone_constraints": job.directions if job.settings.monotone else [],
@@ -64,27 +58,38 @@ def train_lightgbm(job: Job) -> Trained:
     if job.peers > 1:
         parameters |= {"tree_learner": "data", "pre_partition": True, "num_machines": job.peers}
     names = [feature.name for feature in job.settings.chosen_features()]
-    training = _dataset(job.share(job.rank), feature_name=names, params=parameters)
-    # LightGBM fails on a tree that draws no row.
-    parameters["bagging_fraction"] = min(
-        1, max(own.row_share, FEWEST_ROWS / np.size(np.asarray(training.label)))
+    load = lru_cache(maxsize=1)(Shard.sampled_matrix)
+    rows = [_Rows(shard, load) for shard in shards]
+    training = lgb.Dataset(
+        rows, choices.labels, weight=choices.binary_weights(), feature_name=names, params=parameters
     )
-    validation = []
+    validation, metric = [], None
     if job.validation:  # not streamed: then weights that are all 1 become 0 where training has others
-        rows, labels, weights = job.watched()
-        validation = [lgb.Dataset(rows, labels, training, weights, params=parameters)]
+        matrix, watched = job.watched()
+        validation = [
+            lgb.Dataset(matrix, watched.labels, training, watched.binary_weights(), params=parameters)
+        ]
+    if softmax:
+        parameters = parameters | {
+            "objective": lambda margins, _: choices.gradients(margins),
+            "metric": "None",
+        }
+
+        def metric(margins: Array, _: lgb.Dataset) -> tuple[str, float, bool]:
+            return "softmax", watched.loss(margins), False
+
     losses: dict[str, Any] = {}
     with stage("LightGBM", own.rounds) as advance:
         callbacks: list[Any] = [lambda _: advance(), lgb.record_evaluation(losses)]
         if job.patience:
             callbacks.append(lgb.early_stopping(job.patience, verbose=False))
         # What `train` returns is already cut to the best iteration.
-        booster = lgb.train(parameters, training, own.rounds, validation, callbacks=callbacks)
+        booster = lgb.train(parameters, training, own.rounds, validation, feval=metric, callbacks=callbacks)
     if job.leads:
         booster.save_model(job.bundle / LIGHTGBM)
     return Trained(
         np.asarray(booster.predict(job.probes.matrix, raw_score=True, num_threads=1)).tolist(),
         booster.num_trees(),
-        numbered(losses["valid_0"]["binary_logloss"] if validation else []),
+        numbered(losses["valid_0"].popitem()[1] if validation else []),
         booster.feature_importance("gain").tolist(),
     )

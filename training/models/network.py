@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.parallel import DistributedDataParallel
 
 from ranker.arrays import Array, Floats
@@ -16,6 +15,7 @@ from ranker.bundle import ENCODING, NETWORK, save_arrays
 from ranker.encoding import FIRST_HOTEL, Encoding, Inputs, encode
 from ranker.features import Features
 from ranker.tables import RARE
+from training.choices import LOSSES, Choices
 from training.models.architecture import HotelNetwork, export
 from training.models.device import choose_device
 from training.models.job import Job, Trained
@@ -36,10 +36,12 @@ def train_network(job: Job) -> Trained:
         torch.use_deterministic_algorithms(True, warn_only=True)
 
     first = job.training[0]  # shards are random samples, so one stands for all
-    encoding = fit_encoding(first.features().matrix, job.settings.chosen_features(), job.tables)
+    encoding = fit_encoding(
+        first.features().matrix, job.settings.chosen_features(), job.tables, own.embed_levels
+    )
     table_rows = max([FIRST_HOTEL + 1 + int(job.tables.hotels["code"].max()), *encoding.code_ends]) + 1
     network = HotelNetwork(2 * len(encoding.number_columns), len(encoding.code_columns), table_rows, own)
-    click_share = float(np.clip(first.labels().mean(), 0.001, 0.999))
+    click_share = float(np.clip(first.choices().labels.mean(), 0.001, 0.999))
     torch.nn.init.constant_(network.output.bias, math.log(click_share / (1 - click_share)))
     network.to(device)
     together = DistributedDataParallel(network) if job.peers > 1 else network  # averages the gradients
@@ -50,30 +52,30 @@ def train_network(job: Job) -> Trained:
             return np.asarray(network.eval()(*inputs).cpu().numpy())
 
     dense = [weight for weight in network.parameters() if weight is not network.embedding.weight]
-    optimisers = torch.optim.Adam(dense, fused=True), torch.optim.SparseAdam([network.embedding.weight])
+    optimisers = (
+        torch.optim.AdamW(dense, weight_decay=own.weight_decay, fused=True),
+        torch.optim.SparseAdam([network.embedding.weight]),
+    )
     shares = (
         job.share(rank) for rank in range(job.peers)
     )  # peers step together, so the largest sets the pace
     steps = own.epochs * max(sum(_batch_count(shard.features(), job) for shard in share) for share in shares)
-    curve = []
+    loss, curve = LOSSES[job.settings.loss], []
     with stage(f"Network, on {device}", steps) as advance:
-        for step, (inputs, *targets) in enumerate(itertools.islice(_batches(job, encoding), steps), 1):
+        for step, (inputs, choices) in enumerate(itertools.islice(_batches(job, encoding), steps), 1):
             network.train()
-            labels, weights = _tensors(targets, device)
-            cross_entropy(together(*_tensors(inputs, device)), labels, weights).backward()
+            outputs = together(*_tensors(inputs, device))
+            slopes = loss.slopes(choices, outputs.detach().cpu().numpy())
+            outputs.backward(torch.from_numpy(slopes).to(device))
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = own.rate * (1 - own.anneal * (step - 1) / steps)
                 optimiser.step()
                 optimiser.zero_grad()
             if job.validation and (steps - step) % math.ceil(steps / CURVE_POINTS) == 0:
                 shard = job.validation[0]
-                sample, rows = take_lists(
-                    shard.features(), np.arange(len(shard.features().lengths))[:CURVE_LISTS]
-                )
-                loss = cross_entropy(
-                    torch.from_numpy(margins(sample)), torch.from_numpy(shard.labels()[rows])
-                )
-                curve.append((step, loss.item()))
+                which = np.arange(len(shard.features().lengths))[:CURVE_LISTS]
+                sample, rows = take_lists(shard.features(), which)
+                curve.append((step, loss.value(shard.choices().take(which, rows), margins(sample))))
             advance()
         network.cpu()
         if job.leads:
@@ -92,7 +94,7 @@ def _batch_count(features: Features, job: Job) -> int:
     return max(1, min(round(len(features.matrix) / rows), len(features.lengths) // 2))
 
 
-def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Floats, Floats]]:
+def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Choices]]:
     """Whole lists in random order, without end. Some ids are shown as unseen, to train the row of those."""
     own, rng = job.settings.network, np.random.default_rng(job.settings.seed + job.rank)
     ids = [column for column, feature in enumerate(job.settings.chosen_features()) if feature.name in IDS]
@@ -100,7 +102,7 @@ def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Floats, Flo
     while True:
         for index in rng.permutation(len(shards)):
             shard = shards[index]
-            features, labels, weights = shard.features(), shard.labels(), shard.weights()
+            features, choices = shard.features(), shard.choices()
             for which in np.array_split(rng.permutation(len(features.lengths)), _batch_count(features, job)):
                 batch, rows = take_lists(features, which)
                 for column in ids:
@@ -108,4 +110,4 @@ def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Floats, Flo
                         np.repeat(rng.random(len(which)) < own.id_dropout, batch.lengths), column
                     ] = RARE
                 batch.history[rng.random(len(which)) < own.id_dropout, :, 0] = RARE
-                yield encode(batch, encoding), labels[rows], weights[which].repeat(batch.lengths)
+                yield encode(batch, encoding), choices.take(which, rows)

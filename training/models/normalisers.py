@@ -11,8 +11,12 @@ from ranker.features import Feature
 from ranker.tables import Tables
 
 
-def fit_encoding(sample: Floats, features: Sequence[Feature], tables: Tables) -> Encoding:
-    numbers = [column for column, feature in enumerate(features) if feature.kind != "category"]
+def fit_encoding(sample: Floats, features: Sequence[Feature], tables: Tables, embed_levels: bool) -> Encoding:
+    # A number that never varies tells nothing, and under dropout it would be noise.
+    varies = np.ptp(np.nan_to_num(sample, nan=-1e30), axis=0) > 0
+    numbers = [
+        column for column, feature in enumerate(features) if feature.kind != "category" and varies[column]
+    ]
     knots, gauss = np.zeros((2, len(numbers), KNOTS), np.float32)
     for n, column in enumerate(numbers):
         if len(values := np.sort(sample[~np.isnan(sample[:, column]), column])):
@@ -25,7 +29,8 @@ def fit_encoding(sample: Floats, features: Sequence[Feature], tables: Tables) ->
         "platform": tables.platform_codes.max(),
         "device": tables.device_codes.max(),
     }
-    coded = {feature.name: column for column, feature in enumerate(features) if feature.kind != "number"}
+    kinds = ("category", "level") if embed_levels else ("category",)
+    coded = {feature.name: column for column, feature in enumerate(features) if feature.kind in kinds}
     for name, column in coded.items():
         highest.setdefault(name, np.nan_to_num(sample[:, column]).max())
     edges = FIRST_HOTEL + offsets(np.array(list(highest.values()), np.int64) + 2)  # one row is for "missing"

@@ -8,7 +8,7 @@ from typing import Any
 import xgboost as xgb
 
 from ranker.bundle import XGBOOST
-from training.models.job import Job, Trained, numbered, sampled
+from training.models.job import Job, Trained, numbered, sampled_choices
 from training.progress import stage
 from training.shards import Shard
 
@@ -24,8 +24,8 @@ class _Rows(xgb.DataIter):
 
     def next(self, input_data: Callable[..., None]) -> bool:
         if shard := next(self._left, None):
-            rows, labels, weights = sampled(shard)
-            input_data(data=rows, label=labels, weight=weights)
+            _, choices = shard.sample()
+            input_data(data=shard.sampled_matrix(), label=choices.labels)
         return shard is not None
 
 
@@ -54,7 +54,8 @@ class _Progress(xgb.callback.TrainingCallback):
 
 
 def train_xgboost(job: Job) -> Trained:
-    own = job.settings.xgboost
+    own, shards, softmax = job.settings.xgboost, job.share(job.rank), job.settings.loss == "softmax"
+    choices = sampled_choices(shards)
     parameters = {
         "objective": "binary:logistic",
         "grow_policy": "lossguide",
@@ -70,18 +71,26 @@ def train_xgboost(job: Job) -> Trained:
         "seed": job.settings.seed,
         "nthread": job.threads,
     }
+    if softmax:
+        parameters |= {"objective": "reg:squarederror", "base_score": 0, "disable_default_eval_metric": True}
     losses: dict[str, Any] = {}
     with stage("XGBoost", own.rounds) as advance:
-        training = _matrix(job.share(job.rank), max_bin=own.bins, nthread=job.threads)
+        training = _matrix(shards, max_bin=own.bins, nthread=job.threads)
+        if not softmax:
+            training.set_weight(choices.binary_weights())
         validation = []
         if job.validation:  # a plain matrix, which XGBoost scores eight times as fast as a quantised one
-            rows, labels, weights = job.watched()
-            validation = [xgb.DMatrix(rows, labels, weight=weights, nthread=job.threads)]
+            rows, watched = job.watched()
+            validation = [
+                xgb.DMatrix(rows, watched.labels, weight=watched.binary_weights(), nthread=job.threads)
+            ]
         booster = xgb.train(
             parameters,
             training,
             own.rounds,
             evals=[(matrix, "validation") for matrix in validation],
+            obj=(lambda margins, _: choices.gradients(margins)) if softmax else None,
+            custom_metric=(lambda margins, _: ("softmax", watched.loss(margins))) if softmax else None,
             evals_result=losses,
             early_stopping_rounds=job.patience or None,
             verbose_eval=False,
@@ -95,6 +104,6 @@ def train_xgboost(job: Job) -> Trained:
     return Trained(
         booster.inplace_predict(job.probes.matrix, predict_type="margin").tolist(),
         booster.num_boosted_rounds(),
-        numbered(losses["validation"]["logloss"] if validation else []),
+        numbered(losses["validation"].popitem()[1] if validation else []),
         [gains.get(f"f{column}", 0.0) for column in range(booster.num_features())],
     )

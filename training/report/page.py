@@ -1,7 +1,7 @@
 """The report's text and tables."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from ranker.arrays import Bools
 from ranker.features import FEATURES
 from ranker.manifest import Manifest
+from training.attention import Weighting
 from training.evaluation.figures import (
     FEWEST_USERS,
     HITS,
@@ -18,20 +19,17 @@ from training.evaluation.figures import (
     TITLES,
     WEIGHTED,
     Bootstrap,
+    click_weights,
     reciprocal,
     with_interval,
 )
-from training.evaluation.outcomes import Outcomes
+from training.evaluation.gate import RIVALS, objections
+from training.evaluation.outcomes import MOMENTS, Outcomes
 from training.models.job import Trained
+from training.report.markup import document, table
 from training.report.plots import importance_plot, learning_curves, mrr_plot
+from training.visitors import bound_note
 
-STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
-h2 { margin-top: 2.5rem } img { max-width: 100% } div { overflow-x: auto }
-table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
-th, td { text-align: left; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #dde2e8 }
-.warning { background: #fff3cd; padding: .6rem 1rem }
-"""
 HISTORIES = {"none": (0, 0), "1 to 4": (1, 4), "5 to 19": (5, 19), "20 or more": (20, np.inf)}
 LARGEST_SLICES = 8
 
@@ -47,15 +45,17 @@ def write_report(
     figures, data = manifest.validation, manifest.data
     moments = {"at the click": figures, "before browsing": figures["before_browsing"]}
     parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>aha training report</title>',
-        f'<meta name="viewport" content="width=device-width"><style>{STYLE}</style><h1>Training report</h1>',
         f'<p class="warning">{SIMULATED}</p>' if manifest.simulated else "",
         f"<p>The log has {data['events']:,} events and {data['clicks']:,} usable clicks. The figures are for "
         f"{figures['clicks']:,} validation clicks by {figures['users']:,} users. They also stopped the "
-        "forests, which flatters those a little. Brackets are 95% bootstrap intervals over users.",
+        "forests and set the blend's weights, which flatters those a little. Brackets are 95% bootstrap "
+        "intervals over users.",
+        bound_note(data["bounded_users"]) if data["bounded_users"] else "",
         WEIGHTED if figures["weighted"] else "",
         "The bundle's models were then trained again, on every click." if manifest.settings["refit"] else "",
-        "</p><h2>Ranking quality</h2><p><i>At the click</i> uses every earlier event. <i>Before browsing</i> "
+        "</p><h2>The gate</h2>",
+        _gate(figures["gate"]),
+        "<h2>Ranking quality</h2><p><i>At the click</i> uses every earlier event. <i>Before browsing</i> "
         "leaves out the trailing interactions with listed hotels, as when a list is first shown.</p>",
         mrr_plot(moments),
         *(_quality(moment, own) for moment, own in moments.items()),
@@ -63,26 +63,31 @@ def write_report(
         "difference.</p>",
         _differences(moments),
         "<h2>Slices, at the click</h2>",
-        _slices(outcomes, names),
+        _slices(outcomes, names, Weighting.of(manifest.settings)),
         "<h2>Learning curves</h2><p>The dotted line marks the model that was kept.</p>",
         learning_curves(models),
         "<h2>Feature importance</h2>",
         _importance(manifest.features, models),
         "<h2>Rows dropped</h2>",
-        _table(
+        table(
             ("reason", "rows"),
             [(why, f"{rows:,}") for why, rows in data["dropped"].items()] or [("none", "0")],
         ),
-        f"<h2>Settings</h2><div><pre>{escape(json.dumps(manifest.settings, indent=2))}</pre></div></html>",
+        f"<h2>Settings</h2><div><pre>{escape(json.dumps(manifest.settings, indent=2))}</pre></div>",
     ]
-    path.write_text("\n".join(parts), encoding="utf-8")
+    path.write_text(document("Training report", parts), encoding="utf-8")
 
 
-def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    def line(tag: str, cells: Iterable[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    return f"<div><table>{line('th', header)}{''.join(line('td', row) for row in rows)}</table></div>"
+def _gate(contests: Mapping[str, Any]) -> str:
+    verdict = " ".join(objections(dict(contests))) or "It is behind neither rule, at either moment."
+    rows = (
+        (RIVALS[rule], *(with_interval(**own[moment]["difference"], sign="+") for moment in MOMENTS))
+        for rule, own in contests.items()
+    )
+    return (
+        f'<p class="verdict">{escape(verdict)}</p><p>Here every click is weighted by the place shown.</p>'
+        + table(("the blend's MRR, minus that of", *MOMENTS.values()), rows)
+    )
 
 
 def _quality(moment: str, figures: Mapping[str, Any]) -> str:
@@ -94,7 +99,7 @@ def _quality(moment: str, figures: Mapping[str, Any]) -> str:
         )
         for ranker, title in TITLES.items()
     )
-    return _table((moment, "MRR", *(f"hit rate at {k}" for k in HITS)), rows)
+    return table((moment, "MRR", *(f"hit rate at {k}" for k in HITS)), rows)
 
 
 def _differences(moments: Mapping[str, Any]) -> str:
@@ -103,12 +108,12 @@ def _differences(moments: Mapping[str, Any]) -> str:
         (
             TITLES[first],
             TITLES[second],
-            *(with_interval(**table[first][second], sign="+") for table in tables),
+            *(with_interval(**own[first][second], sign="+") for own in tables),
         )
         for first, seconds in tables[0].items()
         for second in seconds
     )
-    return _table(("this", "minus that", *moments), rows)
+    return table(("this", "minus that", *moments), rows)
 
 
 def _masks(outcomes: Outcomes, names: Mapping[int, str]) -> Iterator[tuple[str, Bools]]:
@@ -124,19 +129,19 @@ def _masks(outcomes: Outcomes, names: Mapping[int, str]) -> Iterator[tuple[str, 
     yield "clicked hotel: unseen", ~outcomes["known"]
 
 
-def _slices(outcomes: Outcomes, names: Mapping[int, str]) -> str:
-    rows = []
+def _slices(outcomes: Outcomes, names: Mapping[int, str], weighting: Weighting) -> str:
+    rows, weights = [], click_weights(outcomes, "at_click", weighting)
     for name, mask in _masks(outcomes, names):
         if len(own := outcomes[mask]):
             blend, rule = (reciprocal(own["at_click"][ranker]) for ranker in ("blend", "last_touched"))
-            bootstrap = Bootstrap(own["owner"], own["weight"])
+            bootstrap = Bootstrap(own["owner"], weights[mask])
             gain = f"{bootstrap.mean(blend - rule):+.4f} (too few users for an interval)"
             if len(np.unique(own["owner"])) >= FEWEST_USERS:
                 gain = with_interval(**bootstrap.estimate(blend - rule), sign="+")
             rows.append(
                 (name, f"{len(own):,}", f"{bootstrap.mean(blend):.4f}", f"{bootstrap.mean(rule):.4f}", gain)
             )
-    return _table(("slice", "clicks", "blend", "last touched first", "difference"), rows)
+    return table(("slice", "clicks", "blend", "last touched first", "difference"), rows)
 
 
 def _importance(features: Sequence[str], models: Mapping[str, Trained]) -> str:
@@ -151,6 +156,6 @@ def _importance(features: Sequence[str], models: Mapping[str, Trained]) -> str:
     return (
         importance_plot({name: lightgbm[name] for name in ranked[:15]})
         + "<details><summary>Every feature's share of the gain</summary>"
-        + _table(("feature", "LightGBM", "XGBoost", "meaning"), rows)
+        + table(("feature", "LightGBM", "XGBoost", "meaning"), rows)
         + "</details>"
     )

@@ -1,7 +1,5 @@
 """The report's plots, as images that need no other file."""
 
-import base64
-import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,15 +7,7 @@ from matplotlib.figure import Figure
 
 from training.evaluation.figures import TITLES
 from training.models.job import Trained
-
-
-def _image(figure: Figure, description: str) -> str:
-    for axes in figure.axes:
-        axes.spines[["top", "right"]].set_visible(False)
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    source = base64.b64encode(svg.getvalue()).decode()
-    return f'<img alt="{description}" src="data:image/svg+xml;base64,{source}">'
+from training.report.markup import image
 
 
 def mrr_plot(moments: Mapping[str, Any]) -> str:
@@ -32,7 +22,7 @@ def mrr_plot(moments: Mapping[str, Any]) -> str:
     axes.invert_yaxis()
     axes.set_xlabel("MRR, with 95% interval")
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return _image(figure, "MRR of each ranker")
+    return image(figure, "MRR of each ranker")
 
 
 def learning_curves(models: Mapping[str, Trained]) -> str:
@@ -42,7 +32,7 @@ def learning_curves(models: Mapping[str, Trained]) -> str:
         axes.axvline(model.steps, color="grey", linestyle=":")
         axes.set(title=TITLES[name], xlabel="updates" if name == "network" else "trees")
     figure.axes[0].set_ylabel("validation log loss")
-    return _image(figure, "Validation loss during training")
+    return image(figure, "Validation loss during training")
 
 
 def importance_plot(shares: Mapping[str, float]) -> str:
@@ -51,4 +41,4 @@ def importance_plot(shares: Mapping[str, float]) -> str:
     axes.barh(list(shares), [100 * share for share in shares.values()])
     axes.invert_yaxis()
     axes.set_xlabel("% of LightGBM's total gain")
-    return _image(figure, "The most important features")
+    return image(figure, "The most important features")

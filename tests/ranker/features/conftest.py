@@ -7,6 +7,7 @@ from ranker.events import Action
 from ranker.features import FEATURES, columns_of, compute
 from ranker.lists import one_list
 from tests.made_up import log_of, milliseconds, row, stored, write_csv
+from training.attention import Bias
 from training.examples import examples_of
 from training.logs import read_hotels
 from training.settings import Recipe
@@ -38,7 +39,7 @@ def tables(tmp_path_factory):
     hotels = read_hotels(write_csv(folder / "hotels.csv", described))
     examples = examples_of(log_of(folder, PAST))
     vocabulary = build_vocabulary(count_ids(examples), hotels, Recipe(changes=["rare=1"]).settings(4))
-    return Statistics(vocabulary, examples, np.arange(4)).tables()
+    return Statistics(vocabulary, examples, np.arange(4), Bias()).tables()
 
 
 @pytest.fixture(scope="session")

@@ -147,14 +147,14 @@ EXPECTED = {
     "touch_share": [1 / 5, 1, 1 / 5, 2 / 5],
     "listed_share": 9 / 10,
     "looked_first_share": 0,
-    # The past's three positions were clicked at the rates 1/2, 2/3 and 0.
-    "lift": [(1 + 3) / (1 / 2 + 2 * 2 / 3 + 3), (3 + 3) / (3 / 2 + 2 / 3 + 3), 1, 1],
+    # Without position bias, each hotel of a past list expects an equal share of its click.
+    "lift": [(1 + 3) / (1 / 3 + 2 / 2 + 3), (3 + 3) / (1 / 3 + 2 / 2 + 1 + 3), 1, 3 / (1 / 3 + 3)],
     "usual_position": [2 / 3, 1 / 4, nan, 2],
     "position_to_usual": [-2 / 3, 3 / 4, nan, 1],
     "exposure": [3e6 / 9, 4e6 / 9, 0, 1e6 / 9],
     "touch_rate": [1 / 23, 2 / 24, 0, 0],
     "platform_popularity": [0, 2e6 / 5, 0, 0],
-    "lift_rank": [0, 3, 1, 1],
+    "lift_rank": [1, 3, 2, 0],
     "usual_position_rank": [1, 0, nan, 2],
     "popularity_rank": [0, 3, 0, 0],
     "stars_to_list": [-1, 1, nan, 0],

@@ -55,11 +55,11 @@ def test_one_large_tree_does_not_pad_the_others(tmp_path):
         ({"categorical": [1]}, "categorical splits"),
         ({"zero_as_missing": True}, "zero as missing"),
         ({"linear_tree": True}, "linear leaves"),
-        ({"objective": "multiclass", "num_class": 2}, "binary logistic"),
-        ({"objective": "multiclassova", "num_class": 2}, "binary logistic"),
-        ({"objective": "regression"}, "binary logistic"),
-        ({"sigmoid": 2}, "binary logistic"),
-        ({"boosting": "rf", "feature_fraction": 0.5}, "binary logistic"),
+        ({"objective": "multiclass", "num_class": 2}, "one margin"),
+        ({"objective": "multiclassova", "num_class": 2}, "one margin"),
+        ({"objective": "poisson"}, "one margin"),
+        ({"sigmoid": 2}, "one margin"),
+        ({"boosting": "rf", "feature_fraction": 0.5}, "one margin"),
     ],
 )
 def test_lightgbm_models_that_would_be_misread_are_refused(tmp_path, options, cause):
@@ -72,8 +72,8 @@ def test_lightgbm_models_that_would_be_misread_are_refused(tmp_path, options, ca
     ("options", "cause"),
     [
         ({"kinds": ["q", "c", "q", "q", "q"]}, "categorical splits"),
-        ({"objective": "multi:softprob", "num_class": 2}, "binary logistic"),
-        ({"objective": "reg:squarederror"}, "binary logistic"),
+        ({"objective": "multi:softprob", "num_class": 2}, "one margin"),
+        ({"objective": "count:poisson"}, "one margin"),
         ({"rounds": 0}, "no trees"),
     ],
 )

@@ -70,7 +70,7 @@ def lists_in(shards):
     for shard in shards:
         features, role = shard.features(), shard.folder.name.partition("-")[0]
         edges = features.lengths.cumsum()[:-1]
-        rows = (np.split(own, edges) for own in (features.matrix, features.known, shard.labels()))
+        rows = (np.split(own, edges) for own in (features.matrix, features.known, shard.choices().labels))
         for parts in zip(features.history, *rows, strict=True):
             found[role, hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()] += 1
     return found

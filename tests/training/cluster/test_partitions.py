@@ -8,11 +8,11 @@ import pytest
 from ranker.errors import AhaError
 from ranker.journal import HEADER, new_name
 from tests.made_up import aha, random_rows, write_csv
+from tests.training import jobs
 from tests.training.cluster.rig import lists_in
 from training.cluster import partitions
 from training.cluster.files import log_files
 from training.examples import examples_of
-from training.fit import prepare
 from training.logs import delimited, read_log
 from training.machines import OneMachine, total
 from training.settings import Recipe
@@ -57,9 +57,9 @@ def job_on(machines, preset, folder):
     census = total(machines.map("", lambda _, own: Census.of(own)))
     settings = Recipe(preset, ["features=all", "rare=3"]).settings(census.clicks)
     held_out = hold_out(machines.map("", lambda _, own: claims(own, settings)), census, settings)
-    return prepare(
+    return jobs.job_on(
         machines, lambda own: split(own, held_out, settings), NO_HOTELS, settings, Stages(folder)
-    )()
+    )
 
 
 @pytest.mark.parametrize(("workers", "preset"), [(2, "default"), (7, "paper"), (40, "default")])

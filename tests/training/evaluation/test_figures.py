@@ -3,6 +3,7 @@ import pytest
 
 from ranker.events import Action
 from tests.made_up import log_of, row
+from training.attention import Weighting
 from training.evaluation.evaluate import evaluate
 from training.evaluation.figures import Bootstrap, summarise
 from training.evaluation.outcomes import OUTCOME, RANKERS
@@ -22,11 +23,11 @@ def test_an_interval_is_as_wide_as_the_users_make_it(users, clicks_each):
 
 def test_the_figures_of_four_clicks():
     outcomes = np.zeros(4, OUTCOME)
-    outcomes["owner"], outcomes["weight"] = [7, 7, 8, 9], 1
+    outcomes["owner"] = [7, 7, 8, 9]
     for ranker in RANKERS:
         outcomes["at_click"][ranker], outcomes["before_browsing"][ranker] = [1, 3, 5, 10], 2
     outcomes["at_click"]["blend"] = 1
-    figures = summarise(outcomes)
+    figures = summarise(outcomes, Weighting())
     mrr = (1 + 1 / 3 + 1 / 5 + 1 / 10) / 4
     assert (figures["clicks"], figures["users"]) == (4, 3)
     assert figures["mrr"] == pytest.approx(dict.fromkeys(RANKERS, mrr) | {"blend": 1})

@@ -10,9 +10,11 @@ from ranker.ids import hash_hotel, hash_id
 from tests import made_up
 from tests.journals import clickout, event, ranking, records, visits, write
 from tests.made_up import milliseconds, row, write_csv
-from training.examples import examples_of, weighed
+from training.attention import Weighting, count_places
+from training.evaluation.figures import click_weights
+from training.evaluation.outcomes import rank_clicks
+from training.examples import examples_of
 from training.journal.clicks import CLICKED_AGAIN, TORN, UNJOINED
-from training.journal.weights import Weighting
 from training.logs import read_log
 from training.logs.journaled import DEGRADED
 
@@ -128,20 +130,23 @@ def test_a_file_may_be_named_as_open_after_it_was_closed(tmp_path):
     assert clicks(path.with_suffix(".open.jsonl")) == ["aB"]
 
 
-def test_the_rank_served_sets_a_clipped_weight_whose_mean_is_a_plain_clicks(tmp_path):
+def test_the_place_shown_sets_a_clipped_weight_whose_mean_is_a_plain_clicks(tmp_path, bundle):
     lines = [ranking("s", 1, "abcdefgh", "hgfedcba"), *(clickout("s", 2 + i, h) for i, h in enumerate("hga"))]
     write(tmp_path, *lines, clickout("s", 9, "x", impressions=["y", "x"]))
-    log = read_log([tmp_path])
-    weights = weighed(examples_of(log), log, Weighting(position_bias=1, weight_clip=6)).weights
+    outcomes = rank_clicks(bundle, examples_of(read_log([tmp_path])))
+    weights = click_weights(outcomes, "at_click", Weighting(position_bias=1, weight_clip=6))
     assert weights == pytest.approx([1 / 3, 2 / 3, 6 / 3, 1])
-    assert examples_of(log).weights[2] / examples_of(log).weights[0] == pytest.approx(8**0.7)
+    weights = click_weights(outcomes, "at_click", Weighting(), plain_too=True)
+    assert weights / weights[0] == pytest.approx(np.array([1, 2, 8, 2]) ** 0.7)
 
 
 @pytest.mark.parametrize(("true", "used"), [(1.5, 0.7), (0.7, 0.7), (0.3, 0.3), (0, 0)])
 def test_no_more_bias_is_assumed_than_the_clicks_allow(true, used):
     chances = np.arange(1, 26.0) ** -true
     ranks = np.random.default_rng(0).choice(25, 5000, p=chances / chances.sum()) + 1
-    assert Weighting().within(ranks, np.full(5000, 25)).position_bias == pytest.approx(used, abs=0.05)
+    assert Weighting().within(count_places(ranks, np.full(5000, 25))).position_bias == pytest.approx(
+        used, abs=0.05
+    )
 
 
 def test_lists_that_were_not_clicked_take_no_memory(tmp_path):

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from ranker import registry
-from ranker.bundle import SESSIONS
+from ranker.bundle import SESSIONS, load_bundle
+from ranker.events import Action
 from ranker.ids import hash_id
+from ranker.lists import one_list
 from ranker.manifest import read_manifest
-from tests.journals import clickout, ranking, visits, write
+from tests import made_up
+from tests.journals import clickout, event, ranking, visits, write
 from tests.made_up import TINY, aha, sets
 from training.examples import examples_of
 from training.journal import retrain as retraining
@@ -88,7 +91,7 @@ def test_clicks_at_random_do_not_get_an_upside_down_order_promoted(tmp_path):
 def test_a_bundle_chosen_meanwhile_stays_current(site, monkeypatch):
     models, publish = site / "models", retraining.publish
     theirs = registry.current_version(models)
-    registry.set_current(models, registry.RULE)
+    registry.return_to(models, registry.RULE)
 
     def publish_too_late(draft, models):
         registry.set_current(models, theirs)
@@ -131,7 +134,7 @@ def test_too_few_clicks_are_no_failure_but_a_missing_folder_is(tmp_path):
     (tmp_path / "journal").mkdir()
     assert "Too few clicks so far" in retrain(tmp_path)
     write(tmp_path / "journal", *(line | {"user_id": "robot"} for line in visits(600, cheapest)))
-    assert "120 by 1" in retrain(tmp_path)
+    assert "4 by 1" in retrain(tmp_path)
     assert not list((tmp_path / "models").iterdir())
 
 
@@ -158,3 +161,42 @@ def test_the_first_promotion_can_be_undone_and_the_rule_beaten_again(site):
     assert registry.current_version(site / "models") == registry.RULE
     assert "Promoted" in retrain(site, *QUICK)
     assert registry.earlier_versions(site / "models") == [registry.RULE]
+
+
+def test_a_robot_that_makes_most_of_the_clicks_decides_nothing(tmp_path):
+    robot = visits(1500, lambda prices, _: prices.argmax(), first=600)
+    write(tmp_path / "journal", *visits(800, cheapest), *(line | {"session_id": "robot"} for line in robot))
+    said = retrain(tmp_path, *QUICK)
+    assert "Promoted" in said and "1 visitor has more than 20 clicks" in said
+
+
+def test_where_every_clickout_follows_a_look_a_bundle_ties_the_rule_and_is_promoted(tmp_path):
+    lines = []
+    for i, (listed, click) in enumerate(zip(*[iter(visits(600, cheapest))] * 2, strict=True)):
+        hotel, second = click["reference"], 60 * i + 3
+        served = sorted(listed["impressions"], key=lambda other: other != hotel)
+        looked = [made_up.event(second, Action.IMAGE, hotel)]
+        again = ranking(f"s{i}", second + 1, listed["impressions"], served, looked, prices=listed["prices"])
+        lines += [listed, event(f"s{i}", second, Action.IMAGE, hotel), again, click]
+    write(tmp_path / "journal", *lines)
+    assert "Promoted" in retrain(tmp_path, *QUICK)
+    trial = read_manifest(registry.current_bundle(tmp_path / "models")).validation["trial"]
+    assert trial["at_click"]["live"]["value"] == pytest.approx(1)
+    assert trial["before_browsing"]["difference"]["value"] > 0.4
+
+
+def test_a_sponsored_hotel_does_not_rise_in_the_organic_order(tmp_path):
+    """All hotels appeal alike. The caller moves one to the top, and says so only in its clickouts."""
+    rng, lines = np.random.default_rng(0), []
+    chances = np.arange(1, 9) ** -0.7
+    for i in range(1500):
+        given = [f"h{hotel}" for hotel in rng.permutation(8)]
+        shown = sorted(given, key=lambda hotel: hotel != "h0")
+        clicked = shown[rng.choice(8, p=chances / chances.sum())]
+        lines += [ranking(f"s{i}", 60 * i, given), clickout(f"s{i}", 60 * i + 9, clicked, impressions=shown)]
+    write(tmp_path / "journal", *lines)
+    retrain(tmp_path, *QUICK, *sets("network.epochs=3"))
+    (version,) = registry.versions(tmp_path / "models")
+    bundle, hotels = load_bundle(tmp_path / "models" / version, "cpu"), [f"h{hotel}" for hotel in range(8)]
+    scores = bundle.score(one_list(hotels[::-1], range(50, 58))).blend
+    assert scores[-1] == pytest.approx(1 / 8, abs=0.03)  # it had 29% of the clicks

@@ -75,7 +75,7 @@ def test_the_network_learns_a_pattern_that_lies_only_in_the_order_of_events(tmp_
     train_network(job)
     (shard,) = job.validation
     chosen = exported(job)(shard.features()).reshape(-1, 2).argmax(1)
-    assert (chosen == shard.labels()[1::2]).mean() > 0.95
+    assert (chosen == shard.choices().labels[1::2]).mean() > 0.95
 
 
 def test_a_step_moves_only_the_embeddings_that_it_used(tmp_path):
@@ -99,7 +99,7 @@ def test_a_step_moves_only_the_embeddings_that_it_used(tmp_path):
 
 def test_numbers_are_scaled_by_min_max_and_by_rank_gauss(bundle):
     sample = np.arange(1001, dtype=np.float32)[:, None] ** 2
-    encoding = fit_encoding(sample, [FEATURES["price"]], bundle.tables)
+    encoding = fit_encoding(sample, [FEATURES["price"]], bundle.tables, embed_levels=True)
     prices = np.array([[250**2], [500**2], [900**2], [0], [-5], [1e6], [1e9], [np.nan]], np.float32)
     features = Features(prices, np.array([8]), np.zeros((1, 30, 2), np.int32), np.ones(8, bool))
     min_max, gauss = encode(features, encoding).numbers.T
