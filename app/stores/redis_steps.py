@@ -36,6 +36,7 @@ _CONSTANTS = {
     "FULL": events.MAX_EVENTS * events.EVENT.itemsize,
     "MAX_CLICKS": events.MAX_CLICKS,
     "HOUR": HOUR_MS,
+    "CLOCK_SLACK": values.CLOCK_SLACK_MS,
     "USER_SECONDS": events.USER_LIFETIME_MS // 1000,
     "LINK_HOURS": values.LINK_LIFETIME_MS // HOUR_MS,
     "RENEWAL_HOURS": RENEWAL_HOURS,

@@ -76,6 +76,19 @@ local function merge(stored, fresh, size, limit)
   return sub(concat(pieces), -size * limit)
 end
 
+-- Move events that another replica stamped ahead to before the fresh ones, as `sqlite_tables.py` explains.
+local function pull_back(stored, fresh)
+  if #fresh == 0 or stored == '' or order(stored, #stored - EVENT + 1) <= now + CLOCK_SLACK then return stored end
+  local limit, moved, stop = math.huge, '', #stored
+  for _, record in ipairs(fresh) do limit = math.min(limit, (order(record, 1))) end
+  limit = math.max(limit, now - CLOCK_SLACK)
+  while stop > 0 and order(stored, stop - EVENT + 1) >= limit do
+    limit = limit - 1
+    moved, stop = struct.pack('<i8', limit) .. sub(stored, stop - EVENT + 9, stop) .. moved, stop - EVENT
+  end
+  return sub(stored, 1, stop) .. moved
+end
+
 -- Links are dated by the hour, so that most writes find theirs in place and change nothing.
 local hour_text, stale_text = tostring(hour), tostring(hour - RENEWAL_HOURS)
 local function link(key, id)
@@ -177,7 +190,7 @@ local function write_session(key, links, user, events)
       if byte(record, ACTION_AT + 1) == CLICKOUT then clickouts[#clickouts + 1] = record end
     end
   end
-  events = merge(stored, fresh, EVENT, MAX_EVENTS)
+  events = merge(pull_back(stored, fresh), fresh, EVENT, MAX_EVENTS)
   call('SET', key, session_value(links, user, owners, events, was_full), 'PX', SESSION_LIFETIME)
   return concat(clickouts), due, linked
 end

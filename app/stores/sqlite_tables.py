@@ -38,6 +38,7 @@ COMMIT;
 _COUNT_ERASURE = "UPDATE upkeep SET erasures = erasures + 1"  # so that a rebuild follows, whoever crashes
 _SIZE, _IDENTITY_AT, _ACTION_AT = EVENT.itemsize, values.OFFSETS["identity"], values.OFFSETS["action"]
 _HEAD = struct.Struct("<qiq")  # timestamp, step, identity
+_TIMESTAMP = struct.Struct("<q")
 _order = struct.Struct("<qi").unpack_from
 
 
@@ -128,8 +129,11 @@ def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
         kept = _by_identity(values.records(value))
     except UnreadableStateError:
         kept = {}
-    own_copies = [kept.setdefault(identity, record) for identity, record in _by_identity(events).items()]
-    value = values.HEADER + b"".join(sorted(kept.values(), key=_order)[-MAX_EVENTS:])
+    stored, arriving = list(kept.values()), _by_identity(events)
+    fresh = [record for identity, record in arriving.items() if identity not in kept]
+    own_copies = [kept.get(identity, record) for identity, record in arriving.items()]
+    _pull_back(stored, fresh, now)
+    value = values.HEADER + b"".join(sorted(stored + fresh, key=_order)[-MAX_EVENTS:])
     database.execute(
         "INSERT INTO sessions VALUES (?1, ?2, ?3) "
         "ON CONFLICT (session) DO UPDATE SET expires = ?2, value = ?3",
@@ -140,6 +144,20 @@ def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
     _link(database, session, user, now)
     clickouts = [record for record in own_copies if record[_ACTION_AT] == Action.CLICKOUT]
     return not clickouts or _add_clicks(database, session, user, clickouts, now)
+
+
+def _pull_back(stored: list[bytes], fresh: list[bytes], now: int) -> None:
+    """Events that another replica stamped ahead would stay the latest, though they came before these.
+
+    So they move to just before the fresh ones, a millisecond apart, which keeps their order.
+    """
+    if stored and fresh and _order(stored[-1])[0] > now + values.CLOCK_SLACK_MS:
+        limit = max(min(map(_order, fresh))[0], now - values.CLOCK_SLACK_MS)
+        for i in reversed(range(len(stored))):
+            if _order(stored[i])[0] < limit:
+                break
+            limit -= 1
+            stored[i] = _TIMESTAMP.pack(limit) + stored[i][_TIMESTAMP.size :]
 
 
 def _link(database: sqlite3.Connection, session: int, user: int, now: int) -> None:

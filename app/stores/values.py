@@ -17,6 +17,8 @@ OFFSETS = {name: field[1] for name, field in (CLICK.fields or {}).items()}
 # A link says that a user wrote to a session. Erasure follows it, so it outlasts the events and clicks.
 LINK_LIFETIME_MS = USER_LIFETIME_MS + 48 * 3_600_000
 LINK_RENEWAL_MS = 7 * 24 * 3_600_000  # the age at which a link that is still in use is renewed
+# A stored event that lies further ahead than this was stamped by a clock that disagrees with the writer's.
+CLOCK_SLACK_MS = 1_000
 # A live session renews its links, unless it has more users than this: then it starts afresh as they expire.
 MAX_RENEWED_LINKS = MAX_EVENTS
 

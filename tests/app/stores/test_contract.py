@@ -92,9 +92,22 @@ async def test_a_read_links_once_and_leaves_the_session_its_lifetime(rig, monkey
 @in_loop
 async def test_events_are_ordered_by_timestamp_then_step_then_arrival(rig):
     async with rig.open() as store:
-        await store.append([Write(1, NONE, event(9, LATEST_MS) + event(8, 5, step=2) + event(7, 5, step=2))])
+        await store.append([Write(1, NONE, event(9, rig.now) + event(8, 5, step=2) + event(7, 5, step=2))])
         await store.append([Write(1, NONE, event(6, 5, step=2) + event(5, 5, step=-1) + event(4, 0, step=9))])
         assert identities(await store.read(1, NONE)) == [4, 5, 8, 7, 6, 9]
+
+
+@pytest.mark.parametrize("lead", [5_000, 2 * HOUR])
+@in_loop
+async def test_events_from_a_replica_whose_clock_is_ahead_do_not_stay_the_latest(rig, lead):
+    async with rig.open() as store:
+        await store.append([Write(1, NONE, event(1, rig.now - 60_000))])
+        rig.now += lead
+        await store.append([Write(1, NONE, event(2, rig.now - 9, step=5) + event(3, rig.now))])
+        rig.now -= lead
+        await store.append([Write(1, NONE, event(4, rig.now, step=-1) + event(5, rig.now + 1))])
+        await store.append([Write(1, NONE, event(6, rig.now - 30_000))])  # and a late one finds its place
+        assert identities(await store.read(1, NONE)) == [1, 6, 2, 3, 4, 5]
 
 
 @in_loop
@@ -359,7 +372,7 @@ async def test_any_run_of_operations_matches_the_model(rig, request):
     sessions, users = [1, -2, 2**63 - 1], [NONE, ANNA, BEN]
 
     def record():
-        fields = pick.randrange(30) << pick.choice([0, 40]), pick.randrange(-1, 3), pick.choice([1, 1, 2, 10])
+        fields = pick.randrange(30) << pick.choice([0, 35]), pick.randrange(-1, 3), pick.choice([1, 1, 2, 10])
         return event(pick.randrange(1, 1500), *fields, reference=pick.randrange(1500))
 
     async with rig.open() as store:
