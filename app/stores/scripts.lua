@@ -76,9 +76,16 @@ local function merge(stored, fresh, size, limit)
   return sub(concat(pieces), -size * limit)
 end
 
+-- Redis's clock must agree, as `now` is also behind if this write was held up or its replica's clock is slow.
+local function lies_ahead(timestamp)
+  if timestamp <= now + CLOCK_SLACK then return false end
+  local time = redis.pcall('TIME')
+  return not time.err and timestamp > time[1] * 1000 + time[2] / 1000 + CLOCK_SLACK
+end
+
 -- Move events that another replica stamped ahead to before the fresh ones, as `sqlite_tables.py` explains.
 local function pull_back(stored, fresh)
-  if #fresh == 0 or stored == '' or order(stored, #stored - EVENT + 1) <= now + CLOCK_SLACK then return stored end
+  if #fresh == 0 or stored == '' or not lies_ahead((order(stored, #stored - EVENT + 1))) then return stored end
   local limit, moved, stop = math.huge, '', #stored
   for _, record in ipairs(fresh) do limit = math.min(limit, (order(record, 1))) end
   limit = math.max(limit, now - CLOCK_SLACK)

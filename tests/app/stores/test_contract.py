@@ -97,17 +97,30 @@ async def test_events_are_ordered_by_timestamp_then_step_then_arrival(rig):
         assert identities(await store.read(1, NONE)) == [4, 5, 8, 7, 6, 9]
 
 
-@pytest.mark.parametrize("lead", [5_000, 2 * HOUR])
+@pytest.mark.parametrize("lead", [60_000, 2 * HOUR])
 @in_loop
 async def test_events_from_a_replica_whose_clock_is_ahead_do_not_stay_the_latest(rig, lead):
     async with rig.open() as store:
-        await store.append([Write(1, NONE, event(1, rig.now - 60_000))])
+        await store.append([Write(1, ANNA, event(1, rig.now - 60_000))])
         rig.now += lead
-        await store.append([Write(1, NONE, event(2, rig.now - 9, step=5) + event(3, rig.now))])
+        await store.append([Write(1, ANNA, event(2, rig.now - 9, step=5) + event(3, rig.now))])
         rig.now -= lead
         await store.append([Write(1, NONE, event(4, rig.now, step=-1) + event(5, rig.now + 1))])
         await store.append([Write(1, NONE, event(6, rig.now - 30_000))])  # and a late one finds its place
         assert identities(await store.read(1, NONE)) == [1, 6, 2, 3, 4, 5]
+
+
+@in_loop
+async def test_events_that_were_stamped_rightly_are_never_moved(rig):
+    events = [event(number, rig.now - age) for number, age in enumerate([DAY, 9_000, 4_000, 500, 0], 1)]
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, events[4] + events[2])])
+        await store.append([Write(1, ANNA, events[3])])
+        if isinstance(rig, RedisRig):  # a write to SQLite reads the clock only once it has the lock
+            rig.now -= 9_000  # these were held up on their way
+        await store.append([Write(1, ANNA, events[1])])
+        await store.append([Write(1, ANNA, events[0])])
+        assert (await store.read(1, NONE)).events == b"".join(events)
 
 
 @in_loop
