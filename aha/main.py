@@ -24,7 +24,7 @@ from aha.train import train
 from ranker.errors import AhaError
 from ranker.files import NO_ROOM, DiskFullError, writing_to
 
-TRAIN_EXTRA = {"matplotlib", "onnx", "pandas", "pyarrow", "torch"}
+TRAIN_EXTRA = {"matplotlib", "onnx", "pandas", "pyarrow", "scipy", "torch"}
 
 
 def _writing(command: Callable[..., None], option: str | None) -> Callable[..., None]:

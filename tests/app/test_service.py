@@ -26,9 +26,9 @@ def test_long_lists_and_explanations_queue_up_to_a_bound_and_hold_up_no_other(mo
         assert len(lists.impressions) <= SHORT_LIST or release.wait(60)
         return real.score(lists)
 
-    def reasons(lists, _scores):
+    def reasons(_lists, _scores, rows):
         assert release.wait(60)
-        return [{}] * len(lists.impressions)
+        return [{}] * len(rows)
 
     async def scenario():
         store = open_store(None, cluster=False, data_dir=tmp_path, read_timeout=30, write_timeout=30)
