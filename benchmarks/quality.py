@@ -1,26 +1,29 @@
 """The tables of docs/quality.md.
 
-python -m benchmarks.quality folds LOG [HOTELS]     # feature sets and clocks, over five folds
-python -m benchmarks.quality groups [SESSIONS]      # each feature group left out, on simulated data
+python -m benchmarks.quality folds LOG [NAME=VALUE...]    # each model and rule, over five folds
+python -m benchmarks.quality groups [SESSIONS]            # each feature group left out, on simulated data
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from aha.inputs import load_hotels, load_log
 from benchmarks.reference import simulated
 from ranker.arrays import Doubles
-from training.evaluation.figures import Bootstrap, reciprocal, with_interval
+from ranker.blend import MODELS
+from training.evaluation.figures import TITLES, Bootstrap, reciprocal, with_interval
 from training.evaluation.folds import cross_validate
-from training.evaluation.outcomes import Outcomes
+from training.evaluation.outcomes import MOMENTS, Outcomes
 from training.examples import examples_of
 from training.settings import GROUPS, Recipe
 from training.simulator import HOTELS_FILE, LOG_FILE
 from training.train import build
+from training.vocabulary import NO_HOTELS
 
-MOMENTS = ("at_click", "before_browsing")
-# Nine full runs would take an hour. These changes are the same in all nine.
+# A full run for each group would take over an hour. These changes are the same in all.
 LIGHTER = (
     *("forest_rows=600000", "lightgbm.rate=0.15", "xgboost.rate=0.15", "early_stopping=15"),
     *("network.embedding=8", "network.dense=64,32", "network.batch=8192", "network.rate=0.006", "threads=1"),
@@ -45,30 +48,30 @@ def header(other: str) -> None:
     print(f"\n| | at the click | minus {other} | before browsing | minus {other} |\n|---|--:|--:|--:|--:|")
 
 
-def folds(log_path: str, hotels_path: str = "") -> None:
-    log, hotels = load_log([Path(log_path)]), load_hotels(Path(hotels_path) if hotels_path else None)
-    clocks, sets = ("last-event", "request"), ("paper", "all")
-    runs = {
-        (clock, features): cross_validate(
-            log, hotels, Recipe(changes=[f"clock={clock}", f"features={features}"]), 5
+def folds(log_path: str, *changes: str) -> None:
+    """Unweighted, and with every click, as the challenge's measure is."""
+    log = load_log([Path(log_path)])
+    outcomes = cross_validate(log, NO_HOTELS, Recipe(changes=changes), 5)
+    examples = examples_of(log).labelled()
+    by_time = np.argsort(examples.lists.contexts["timestamp"], kind="stable")[::-1]
+    last = by_time[np.unique(examples.owners[by_time], return_index=True)[1]]
+    columns = [(outcomes, moment) for moment in MOMENTS] + [(outcomes[last], "at_click")]
+    print(f"{len(outcomes):,} clicks by {len(last):,} users\n")
+    print("| | at the click | before browsing | each user's last clickout |\n|---|--:|--:|--:|")
+    for ranker, title in TITLES.items():
+        cells = (f"{reciprocal(own[moment][ranker]).mean():.4f}" for own, moment in columns)
+        print(f"| {title} |", " | ".join(cells), "|")
+    for ranker in (*MODELS, "last_touched"):
+        gains = (
+            Bootstrap(own["owner"]).estimate(
+                reciprocal(own[moment]["blend"]) - reciprocal(own[moment][ranker])
+            )
+            for own, moment in columns
         )
-        for clock in clocks
-        for features in sets
-    }
-    first = next(iter(runs.values()))
-    bootstrap, rule = Bootstrap(first["owner"]), scores(first, "last_touched")
-    header("the rule")
-    row("order as shown", scores(first, "as_shown"), rule, bootstrap)
-    row("last touched first (the rule)", rule, rule, bootstrap)
-    for (clock, features), outcomes in runs.items():
-        row(f"`features={features}`, `clock={clock}`", scores(outcomes), rule, bootstrap)
-    header("`features=paper`")
-    for clock in clocks:
-        row(
-            f"`features=all`, `clock={clock}`",
-            scores(runs[clock, "all"]),
-            scores(runs[clock, "paper"]),
-            bootstrap,
+        print(
+            f"| blend minus {TITLES[ranker]} |",
+            " | ".join(with_interval(**gain, sign="+") for gain in gains),
+            "|",
         )
 
 

@@ -45,15 +45,16 @@ class NetworkSettings(Section):
     embedding: int = Field(ge=2, multiple_of=2, description="Its size; each GRU direction has half.")
     embedding_scale: float = Field(gt=0, description="The standard deviation that embeddings start with.")
     embed_levels: bool = Field(description="Embed numbers with few values too, such as the position.")
+    one_hot: int = Field(ge=0, description="A category of up to so many codes also enters as flags.")
     gru_layers: int = Field(ge=1, le=4, description="The Bi-GRU's layers.")
     dense: Annotated[list[PositiveInt], CommaSeparated] = Field(description="The dense layers' sizes.")
     batch_norm: bool = Field(description="Follow each with batch norm and ReLU, or else with SiLU.")
-    summary: bool = Field(description="After the first dense layer, show each hotel its list's mean.")
+    summary: bool = Field(description="Give the second dense layer the list's mean of the first.")
     epochs: int = Field(ge=1, description="Passes over the log.")
     batch: int = Field(ge=2, description="About how many rows a step takes, in whole lists.")
     rate: float = Field(gt=0, le=1, description="Adam's learning rate.")
     weight_decay: float = Field(ge=0, description="Adam's decoupled weight decay, but for the embeddings.")
-    anneal: bool = Field(description="Lower the rate steadily to zero.")
+    anneal: bool = Field(description="Raise the rate quickly, then lower it steadily to zero.")
     dropout: float = Field(ge=0, lt=1, description="Dropout on each dense layer's input.")
     id_dropout: float = Field(ge=0, le=1, description="How often an id is shown as unseen.")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where it trains.")
@@ -132,6 +133,7 @@ def _paper(_clicks: int) -> dict[str, Any]:
             "embedding": 128,
             "embedding_scale": 1.0,
             "embed_levels": True,
+            "one_hot": 0,
             "gru_layers": 2,
             "dense": [256, 128],
             "batch_norm": True,
@@ -190,14 +192,15 @@ def _default(clicks: int) -> dict[str, Any]:
             "embedding": 8 * round(between(1, 2)),
             "embedding_scale": 0.02,
             "embed_levels": not small,
+            "one_hot": 12,
             "gru_layers": 1,
             "dense": [width, width],
             "batch_norm": False,
             "summary": True,
             "epochs": epochs,
             "batch": round(between(1024, 4096)),
-            "rate": 0.004,
-            "weight_decay": between(0.2, 0.01),
+            "rate": 0.0035,
+            "weight_decay": between(0.1, 0.01),
             "anneal": True,
             "dropout": between(0.25, 0.05) if clicks < 200_000 else 0.0,
             "id_dropout": 0.9 if epochs > 1 else between(1, 0.05),  # a second pass learns ids by heart

@@ -1,14 +1,16 @@
-"""The paper's network (section 3.3) with an optional summary of the list, and its export to ONNX."""
+"""The paper's network (section 3.3) with flags and a summary of the list, and its export to ONNX."""
 
 import itertools
 import warnings
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from ranker.encoding import Inputs
+from ranker.arrays import spans
+from ranker.encoding import Encoding, Inputs
 from training.settings import NetworkSettings
 
 
@@ -20,14 +22,35 @@ class Dropout(nn.Dropout):
         return values * torch.rand_like(values).ge_(self.p).div_(1 - self.p)
 
 
-def _dense(wide: int, narrow: int, settings: NetworkSettings) -> nn.Module:
-    linear = nn.Linear(wide, narrow)
-    activation = [nn.BatchNorm1d(narrow), nn.ReLU()] if settings.batch_norm else [nn.SiLU()]
-    return nn.Sequential(Dropout(settings.dropout), linear, *activation)
+class Dense(nn.Module):
+    """One layer. With `summary`, each hotel also sees the mean of its list's inputs."""
+
+    def __init__(self, wide: int, narrow: int, settings: NetworkSettings, summary: bool) -> None:
+        super().__init__()
+        self.own = nn.Sequential(Dropout(settings.dropout), nn.Linear(wide, narrow))
+        self.summary = nn.Linear(wide, narrow, bias=False) if summary else None
+        self.activation = (
+            nn.Sequential(nn.BatchNorm1d(narrow), nn.ReLU()) if settings.batch_norm else nn.SiLU()
+        )
+
+    def forward(self, hotels: Tensor, owners: Tensor, lists: int) -> Tensor:
+        sums = self.own(hotels)
+        if self.summary:
+            lengths = _list_sums(torch.ones_like(hotels[:, :1]), owners, lists)
+            means = _list_sums(hotels, owners, lists) / lengths.clamp(min=1)
+            sums = sums + self.summary(means).index_select(0, owners)
+        activated: Tensor = self.activation(sums)
+        return activated
+
+
+def _list_sums(values: Tensor, owners: Tensor, lists: int) -> Tensor:
+    """`values` has a row for each hotel, and the result one for each list."""
+    sums = values.new_zeros((lists, values.shape[1]))
+    return sums.scatter_add(0, owners.unsqueeze(1).expand_as(values), values)
 
 
 class HotelNetwork(nn.Module):
-    def __init__(self, numbers: int, categories: int, table_rows: int, settings: NetworkSettings) -> None:
+    def __init__(self, encoding: Encoding, table_rows: int, settings: NetworkSettings) -> None:
         super().__init__()
         size = settings.embedding
         # One table, so that a hotel has the same vector in the list and in the history. It is sparse,
@@ -35,12 +58,21 @@ class HotelNetwork(nn.Module):
         self.embedding = nn.Embedding(table_rows, size, sparse=True)
         nn.init.normal_(self.embedding.weight, std=settings.embedding_scale)
         self.gru = nn.GRU(2 * size, size // 2, settings.gru_layers, bidirectional=True, batch_first=True)
-        widths = [numbers + (categories + 2) * size, *settings.dense]
-        layers = [_dense(wide, narrow, settings) for wide, narrow in itertools.pairwise(widths)]
-        self.lower = nn.Sequential(*layers[:1])
-        self.upper = nn.Sequential(*layers[1:])
+
+        # A flag for each code of each small category.
+        codes = encoding.code_ends + 1 - encoding.code_starts
+        small = np.flatnonzero(codes <= settings.one_hot)
+        flagged = spans(encoding.code_starts[small], encoding.code_ends[small] + 1)
+        self.flag_columns = nn.Buffer(torch.from_numpy(small.repeat(codes[small])))
+        self.flag_codes = nn.Buffer(torch.from_numpy(flagged))
+
+        inputs = 2 * len(encoding.number_columns) + len(flagged) + (len(codes) + 2) * size
+        widths = [inputs, *settings.dense]
+        self.dense = nn.ModuleList(
+            Dense(wide, narrow, settings, summary=settings.summary and layer == 1)
+            for layer, (wide, narrow) in enumerate(itertools.pairwise(widths))
+        )
         self.output = nn.Linear(widths[-1], 1)
-        self.summary = nn.Linear(widths[1], widths[1]) if settings.summary and len(layers) > 1 else None
 
     def read_sessions(self, history: Tensor, events: Tensor) -> Tensor:
         """One vector per list. Packing matters: the backward direction must not start in the padding."""
@@ -57,24 +89,12 @@ class HotelNetwork(nn.Module):
         fields = torch.cat([self.embedding(codes), session.unsqueeze(1)], 1)
         total = fields.sum(1)
         second_order = (total * total - (fields * fields).sum(1)) * 0.5
-        hotels = self.lower(torch.cat([numbers, fields.flatten(1), second_order], 1))
-        if self.summary:
-            hotels = hotels + self.summary(list_means(hotels, owners, events.shape[0])).index_select(
-                0, owners
-            )
-        margins: Tensor = self.output(self.upper(hotels))
+        flags = (codes.index_select(1, self.flag_columns) == self.flag_codes).float()
+        hotels = torch.cat([numbers, flags, fields.flatten(1), second_order], 1)
+        for layer in self.dense:
+            hotels = layer(hotels, owners, events.shape[0])
+        margins: Tensor = self.output(hotels)
         return margins.flatten()
-
-
-def list_sums(values: Tensor, owners: Tensor, lists: int) -> Tensor:
-    """`values` has a row for each hotel, and the result one for each list."""
-    sums = values.new_zeros((lists, values.shape[1]))
-    return sums.scatter_add(0, owners.unsqueeze(1).expand_as(values), values)
-
-
-def list_means(values: Tensor, owners: Tensor, lists: int) -> Tensor:
-    lengths = list_sums(torch.ones_like(values[:, :1]), owners, lists)
-    return list_sums(values, owners, lists) / lengths.clamp(min=1)
 
 
 def export(network: HotelNetwork, example: Inputs, path: Path) -> None:

@@ -25,6 +25,7 @@ from training.shards import take_lists
 
 IDS = ("hotel", "city", "platform", "device")
 CURVE_POINTS, CURVE_LISTS = 10, 2_000
+WARM_UP = 0.04  # the share of the steps over which an annealed rate first rises
 
 
 def train_network(job: Job) -> Trained:
@@ -40,7 +41,7 @@ def train_network(job: Job) -> Trained:
         first.features().matrix, job.settings.chosen_features(), job.tables, own.embed_levels
     )
     table_rows = max([FIRST_HOTEL + 1 + int(job.tables.hotels["code"].max()), *encoding.code_ends]) + 1
-    network = HotelNetwork(2 * len(encoding.number_columns), len(encoding.code_columns), table_rows, own)
+    network = HotelNetwork(encoding, table_rows, own)
     click_share = float(np.clip(first.choices().labels.mean(), 0.001, 0.999))
     torch.nn.init.constant_(network.output.bias, math.log(click_share / (1 - click_share)))
     network.to(device)
@@ -67,8 +68,9 @@ def train_network(job: Job) -> Trained:
             outputs = together(*_tensors(inputs, device))
             slopes = loss.slopes(choices, outputs.detach().cpu().numpy())
             outputs.backward(torch.from_numpy(slopes).to(device))
+            pace = min(step / (WARM_UP * steps), 1 - (step - 1) / steps) if own.anneal else 1
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = own.rate * (1 - own.anneal * (step - 1) / steps)
+                optimiser.param_groups[0]["lr"] = pace * own.rate
                 optimiser.step()
                 optimiser.zero_grad()
             if job.validation and (steps - step) % math.ceil(steps / CURVE_POINTS) == 0:
