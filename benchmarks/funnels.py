@@ -61,7 +61,7 @@ class Split(NamedTuple):
     """The clicks a visitor of the arm `current`, less those of the arm `given`."""
 
     counted: float
-    reported: Estimate | None  # by `aha compare`
+    reported: Estimate  # by `aha compare`
 
 
 @dataclass
@@ -114,10 +114,8 @@ class Trial:
             control = live.count_clicks(searches[1::2], self.habits, given, ranks_again=both_rank_again)
         (difference,) = json.loads(aha("compare", journal, "--json"))["differences"]
         assert (difference["this"]["arm"], difference["minus"]["arm"]) == ("current", "given")
-        figure = difference.get("clicks_per_user")
-        return Split(
-            treated.mean() - control.mean(), figure and Estimate(figure["value"], *figure["interval"])
-        )
+        figure = difference["clicks_per_user"]
+        return Split(treated.mean() - control.mean(), Estimate(figure["value"], *figure["interval"]))
 
 
 def environment(**settings: object) -> dict[str, str]:
@@ -177,7 +175,7 @@ def gain_rows(trial: Trial, visitors: int) -> Iterator[tuple[str, ...]]:
 def split_rows(trial: Trial, visitors: int) -> Iterator[tuple[str, ...]]:
     for both, arms in ((True, "both"), (False, "`current` alone")):
         counted, reported = trial.split(visitors, both)
-        yield arms, f"{counted:+.4f}", reported.show("+.4f") if reported else "not reported"
+        yield arms, f"{counted:+.4f}", reported.show("+.4f")
 
 
 def parse_options() -> argparse.Namespace:

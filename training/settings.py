@@ -158,7 +158,7 @@ def _default(clicks: int) -> dict[str, Any]:
 
     small = clicks < 50_000
     forest = {
-        "rounds": round(between(1500, 800)),
+        "rounds": round(between(1500, 500)),
         "leaves": min(64, round(between(8, 128))),
         "rate": between(0.06, 0.12),
         "leaf_weight": between(1.5, 50),
@@ -184,7 +184,7 @@ def _default(clicks: int) -> dict[str, Any]:
         "early_stopping": round(between(80, 30)),
         "refit": small,
         "monotone": clicks < 200_000,
-        "forest_rows": 8_000_000,
+        "forest_rows": 6_000_000,
         "hotel_codes": 100_000,
         "lightgbm": {**forest, **(random_cuts if small else {}), "random_cuts": small},
         "xgboost": forest,
