@@ -31,10 +31,8 @@ def retrain(
     from ranker.bundle import load_bundle
     from ranker.erasures import remove_erased
     from training.evaluation.figures import SIMULATED
-    from training.examples import examples_of
     from training.journal.hotels import hotels_of
     from training.journal.retrain import TooFewClicksError, recipe_after, retrain
-    from training.visitors import bound_note, count_bounded
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the drafts are removed
     removal = remove_erased(journal)  # first, as it is owed whatever becomes of the rest
@@ -52,8 +50,6 @@ def retrain(
         print("No hotel file: give --items in every run until a bundle that had it is promoted.")
     log = load_journal(journal)
     print_hotels_found(log, hotels, items)
-    if bounded := count_bounded(examples_of(log).owners):
-        print(bound_note(bounded))
     try:
         verdict = retrain(log, hotels, recipe, models, live)
     except TooFewClicksError as error:
@@ -69,8 +65,11 @@ def retrain(
 def _print(verdict: "Verdict", models: Path) -> None:
     from training.evaluation.figures import with_interval
     from training.evaluation.outcomes import MOMENTS
+    from training.visitors import bound_note
 
     trial, version = verdict.trial, verdict.bundle.name
+    if verdict.bounded_users:
+        print(bound_note(verdict.bounded_users))
     print(f"Wrote {verdict.bundle}, with a report in report.html.")
     print(f"Weighted MRR on {trial['clicks']:,} later clicks by {trial['users']:,} users, new to both:")
     columns = {title: trial[moment] for moment, title in MOMENTS.items()} | {"mean": trial}

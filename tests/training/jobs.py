@@ -4,8 +4,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from training.fit import count, write_features
 from training.machines import OneMachine
+from training.prepare import count, write_features
 from training.split import Census, claims, hold_out, split
 from training.stages import Stages
 

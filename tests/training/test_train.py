@@ -10,7 +10,7 @@ from ranker.errors import AhaError
 from ranker.features import FEATURES
 from tests.made_up import TINY, log_of, random_rows
 from tests.training.jobs import job_of, split_of
-from training import fit
+from training import prepare
 from training.examples import examples_of
 from training.settings import GROUPS, Recipe
 from training.train import train
@@ -31,7 +31,7 @@ def trained(folder, log, *changes, preset="default", hotels=NO_HOTELS):
 
 
 def test_the_same_seed_gives_the_same_files_whatever_the_order_of_the_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(fit, "SHARD_LISTS", 100)
+    monkeypatch.setattr(prepare, "SHARD_LISTS", 100)
     rows = random_rows(200)
     changes = "refit=true", "threads=2", "forest_rows=900"
     first = trained(tmp_path, log_of(tmp_path, rows), *changes).manifest
@@ -138,7 +138,7 @@ def test_too_few_clicks_are_refused_and_nothing_is_written(tmp_path, rows, cause
 
 
 def test_sampled_rows_in_several_shards_weigh_what_all_rows_would(tmp_path, monkeypatch, log, hotels):
-    monkeypatch.setattr(fit, "SHARD_LISTS", 300)
+    monkeypatch.setattr(prepare, "SHARD_LISTS", 300)
     examples = examples_of(log).labelled()
     changes = "forest_rows=10000", "loss=binary", "moments=click", "look_weight=0", "plain_bias=false"
     settings = Recipe(changes=changes).settings(len(examples))
@@ -163,7 +163,7 @@ def test_sampled_rows_in_several_shards_weigh_what_all_rows_would(tmp_path, monk
 @pytest.mark.parametrize("loss", ["softmax", "binary"])
 def test_forests_trained_on_sampled_shards_still_give_probabilities(tmp_path, monkeypatch, log, loss):
     """Hotels near the top are sampled most, so an uncorrected forest would rate them too low."""
-    monkeypatch.setattr(fit, "SHARD_LISTS", 300)
+    monkeypatch.setattr(prepare, "SHARD_LISTS", 300)
     examples = examples_of(log).labelled()
     changes = f"loss={loss}", "forest_rows=6000", "moments=click", "look_weight=0", "plain_bias=false"
     rates = (
@@ -178,7 +178,7 @@ def test_forests_trained_on_sampled_shards_still_give_probabilities(tmp_path, mo
 
 def test_an_interrupt_while_xgboost_reads_the_shards_stops_the_run(tmp_path, monkeypatch):
     """It reads them in a C callback, where Python prints a KeyboardInterrupt and carries on."""
-    monkeypatch.setattr(fit, "SHARD_LISTS", 50)
+    monkeypatch.setattr(prepare, "SHARD_LISTS", 50)
     set_info, calls = xgboost.DMatrix.set_info, []
 
     def interrupted(*arguments, **options):

@@ -19,7 +19,7 @@ from training.examples import Examples, examples_of
 from training.logs.log import Hotels, Log
 from training.settings import Recipe
 from training.split import bounded, require_enough
-from training.visitors import count_bounded
+from training.visitors import bound_note, count_bounded
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 20_000  # clicks; more would only make the new bundle staler
 FEWEST_CLICKS, FEWEST_USERS = 100, 30  # held out
@@ -37,6 +37,7 @@ class Verdict:
     better: bool  # on the mean of the two moments
     shortfalls: list[str]  # where it is behind
     promoted: bool  # one that passed is not, if somebody chose another meanwhile
+    bounded_users: int
 
 
 def recipe_after(live: Bundle | None, changes: Sequence[str]) -> Recipe:
@@ -56,19 +57,23 @@ def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle
     examples = examples_of(log).labelled()
     learnt = np.load(live.folder / SESSIONS) if live else np.zeros(0, np.int64)
     earlier, latest = set_aside(bounded(examples), learnt)
-    _require_enough(earlier, latest)
+    bounded_users = count_bounded(examples.owners)
+    try:
+        _require_enough(earlier, latest)
+    except AhaError as error:
+        raise TooFewClicksError(f"{error} {bound_note(bounded_users)}" if bounded_users else error) from None
 
     from training.train import build, seal  # torch takes seconds to import
 
     with draft_in(models) as draft:
         run = build(log, earlier, hotels, recipe, draft)
-        run.manifest.data["bounded_users"] = count_bounded(examples.owners)
+        run.manifest.data["bounded_users"] = bounded_users
         trial = run.manifest.validation["trial"] = _compare(Bundle(draft, run.manifest, "cpu"), live, latest)
         seal(log, run, draft)
         bundle = publish(draft, models)
     better, shortfalls = gate.is_better(trial), gate.shortfalls(trial, live.version if live else "the rule")
     promoted = better and not shortfalls and promote(models, bundle.name, replacing=trial["against"])
-    return Verdict(bundle, trial, better, shortfalls, promoted)
+    return Verdict(bundle, trial, better, shortfalls, promoted, bounded_users)
 
 
 def set_aside(examples: Examples, learnt: Ints) -> tuple[Examples, Examples]:
@@ -89,15 +94,12 @@ def set_aside(examples: Examples, learnt: Ints) -> tuple[Examples, Examples]:
 def _require_enough(earlier: Examples, latest: Examples) -> None:
     choices = latest.owners[latest.lists.lengths > 1]
     if len(choices) < FEWEST_CLICKS or len(np.unique(choices)) < FEWEST_USERS:
-        raise TooFewClicksError(
+        raise AhaError(
             f"Too few clicks so far. Judging a bundle takes {FEWEST_CLICKS} by {FEWEST_USERS} users among "
             f"the journal's latest {HELD_OUT_SHARE:.0%}, new to the live bundle too, and there are "
             f"{len(choices):,} by {len(np.unique(choices)):,}."
         )
-    try:
-        require_enough(earlier)
-    except AhaError as error:
-        raise TooFewClicksError(str(error)) from None
+    require_enough(earlier)
 
 
 def _compare(new: Bundle, live: Bundle | None, clicks: Examples) -> gate.Contest:
