@@ -41,6 +41,15 @@ def openings(lists: Lists) -> Records:
 
 
 @compiled
+def being_looked_at(lists: Lists) -> Ints:
+    """For each list, the position of the hotel with a look at which its history ends, or UNLISTED."""
+    positions = np.empty(len(lists.contexts), np.int64)
+    for index in range(len(positions)):
+        positions[index] = _position_looked_at(lists, index, lists.contexts[index]["events_stop"] - 1)
+    return positions
+
+
+@compiled
 def _forget_later_clicks(contexts: Records, which: Ints, clicks: Records) -> None:
     """The user may have clicked in another session meanwhile."""
     for index in which:

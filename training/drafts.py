@@ -78,4 +78,6 @@ def _take_over(models: Path, key: str, work: Path) -> None:
 def publish(draft: Path, models: Path) -> Path:
     """Give the draft a version, which sorts by time."""
     flush(*draft.rglob("*"), draft)
-    return draft.rename(models / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}")
+    now = time.time()
+    fraction = int(now % 1 * 0x10000)  # orders those of one second
+    return draft.rename(models / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{fraction:04x}")

@@ -88,6 +88,13 @@ def test_a_journal_teaches_the_list_found_in_and_the_list_clicked_as_each_was_sh
     assert set(told(lessons(read_log([tmp_path])))) == {(0, "bCa", "", 1), (1, "Cbad", "", 1)}
 
 
+def test_in_the_list_found_in_the_hotel_just_left_is_out_of_the_running(tmp_path):
+    (first, seen), (second, seen_too) = looked(1, "a"), looked(3, "c")
+    lists = ranking("s", 2, "abc", events=[seen]), ranking("s", 4, "abc", "cab", events=[seen, seen_too])
+    write(tmp_path, first, lists[0], second, lists[1], clickout("s", 5, "c"))
+    assert set(told(lessons(read_log([tmp_path])))) == {(1, "abC", "a", 1), (2, "Cab", "", 1)}
+
+
 def test_without_a_list_from_before_the_look_the_hotel_was_found_in_the_order_given(tmp_path):
     line, record = looked(2, "c")
     write(tmp_path, line, ranking("s", 3, "abc", "cab", events=[record]), clickout("s", 4, "c"))
