@@ -32,7 +32,9 @@ class ForestSettings(Section):
     rate: float = Field(gt=0, le=1, description="The learning rate.")
     leaf_weight: float = Field(ge=0, description="The least hessian in a leaf: about that many clicks.")
     l2: float = Field(ge=0, description="The L2 penalty on leaf values.")
-    feature_share: float = Field(gt=0, le=1, description="The share of features that a tree may use.")
+    feature_share: float = Field(
+        gt=0, le=1, description="The share of features that a LightGBM tree, or an XGBoost split, may use."
+    )
     row_share: float = Field(ge=0.1, le=1, description="The share of rows that a tree sees.")
     bins: int = Field(ge=4, le=1024, description="The most bins per feature.")
 
@@ -160,16 +162,16 @@ def _default(clicks: int) -> dict[str, Any]:
     forest = {
         "rounds": round(between(1500, 500)),
         "leaves": min(64, round(between(8, 128))),
-        "rate": between(0.06, 0.12),
+        "rate": between(0.04, 0.12),
         "leaf_weight": between(1.5, 50),
         "l2": between(10, 100),
         "feature_share": 0.25,
-        "row_share": 1.0,
+        "row_share": 0.7 if small else 1.0,
         "bins": round(between(32, 127)),
     }
     random_cuts = {
         "leaves": min(64, 2 * forest["leaves"]),
-        "rate": between(0.1, 0.15),
+        "rate": between(0.08, 0.15),
         "l2": between(80, 150),
     }
     width, epochs = 16 * round(between(2.5, 6)), max(1, round(between(22, 0.7)))
@@ -187,7 +189,7 @@ def _default(clicks: int) -> dict[str, Any]:
         "forest_rows": 6_000_000,
         "hotel_codes": 100_000,
         "lightgbm": {**forest, **(random_cuts if small else {}), "random_cuts": small},
-        "xgboost": forest,
+        "xgboost": {**forest, "feature_share": 0.15},
         "network": {
             "embedding": 8 * round(between(1, 2)),
             "embedding_scale": 0.02,

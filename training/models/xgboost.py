@@ -64,7 +64,7 @@ def train_xgboost(job: Job) -> Trained:
         "learning_rate": own.rate,
         "min_child_weight": own.leaf_weight,
         "reg_lambda": own.l2,
-        "colsample_bytree": own.feature_share,
+        "colsample_bynode": own.feature_share,
         "subsample": own.row_share,
         "max_bin": own.bins,
         "monotone_constraints": tuple(job.directions),
