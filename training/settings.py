@@ -174,6 +174,7 @@ def _default(clicks: int) -> dict[str, Any]:
         "rate": between(0.08, 0.15),
         "l2": between(80, 150),
     }
+    shallow = {"leaves": 4, "l2": 100.0}  # with its best cuts, XGBoost soon learns a tiny log by heart
     width, epochs = 16 * round(between(2.5, 6)), max(1, round(between(22, 0.7)))
     return {
         "clock": "last-event",
@@ -189,7 +190,7 @@ def _default(clicks: int) -> dict[str, Any]:
         "forest_rows": 6_000_000,
         "hotel_codes": 100_000,
         "lightgbm": {**forest, **(random_cuts if small else {}), "random_cuts": small},
-        "xgboost": {**forest, "feature_share": 0.15},
+        "xgboost": {**forest, **(shallow if clicks < 2_000 else {}), "feature_share": 0.15},
         "network": {
             "embedding": 8 * round(between(1, 2)),
             "embedding_scale": 0.02,
