@@ -45,6 +45,8 @@ def reference_models(trees: int = 2000, leaves: int = 64) -> Path:
             "threads=1",
             "monotone=false",
             "forest_rows=100000",
+            "lightgbm.random_cuts=false",
+            "network.embed_levels=true",
             "network.epochs=1",
         ]
         changes += [f"network.embedding={network.embedding}", f"network.dense={str(network.dense)[1:-1]}"]

@@ -90,14 +90,12 @@ def write_features(machines: Machines, divide: Divide, settings: Settings, stage
         writer, parts = _Writer(folder, partition, settings, plan.bias, step_threads), divide(examples)
         training = lessons_of(parts.training, settings)
         validation = lessons_of(parts.validation, settings, with_looks=False)
-        every = [load_tables(stages.folder)]
+        folds = folds_of(training, settings.seed)
         others = [load_tables(stages.folder, fold) for fold in range(FOLDS)]
-        one_fold = np.zeros(len(validation), np.int64)
+        one_fold, tables = np.zeros(len(validation), np.int64), [load_tables(stages.folder)]
         return {
-            "training": writer.write(
-                "training", training, folds_of(training, settings.seed), others, plan.reach
-            ),
-            "validation": writer.write("validation", validation, one_fold, every, np.inf),
+            "training": writer.write("training", training, folds, others, plan.reach),
+            "validation": writer.write("validation", validation, one_fold, tables, np.inf),
         }
 
     written = stages.run("features", lambda _: list(machines.map("Features", write)))

@@ -49,8 +49,8 @@ def train(log: Log, hotels: Hotels, recipe: Recipe, models: Path) -> tuple[Path,
     """Write a bundle into the models folder, resuming an interrupted run if there is one."""
     examples = examples_of(log).labelled()
     require_enough(examples)
-    settings = recipe.settings(len(examples))
-    machine, source, device = OneMachine(examples), _source(log, hotels), choose_device(settings.network)
+    device = choose_device(recipe.settings(len(examples)).network)
+    machine, source = OneMachine(examples), _source(log, hotels)
     rankings = (*log.served.lists, *log.served[1:]) if log.served else ()
     data = digest(source.fingerprint, *rankings)
     with draft_in(models, run_key(data, recipe, machine.cpus, device)) as draft:
