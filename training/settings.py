@@ -187,7 +187,7 @@ def _default(clicks: int) -> dict[str, Any]:
         "early_stopping": round(between(80, 30)),
         "refit": small,
         "monotone": clicks < 200_000,
-        "forest_rows": 6_000_000,
+        "forest_rows": 5_000_000,
         "hotel_codes": 100_000,
         "lightgbm": {**forest, **(random_cuts if small else {}), "random_cuts": small},
         "xgboost": {**forest, **(shallow if clicks < 2_000 else {}), "feature_share": 0.15},
