@@ -127,7 +127,7 @@ def _as_served(examples: Examples, served: Served) -> Examples:
     for part, name in ARRAYS_BY_PART.items():
         rankings[f"{part}_start"] += len(getattr(logged, name))
         rankings[f"{part}_stop"] += len(getattr(logged, name))
-    arrays = (np.concatenate([logged[i], served.lists[i]]) for i in range(1, len(logged)))
+    arrays: list[Array] = [np.concatenate([logged[i], served.lists[i]]) for i in range(1, len(logged))]
     lists = Lists(logged.contexts.copy(), *arrays)
     journaled, known = served.clicked != NO_RANKING, served.found != NO_RANKING
     lists.contexts[journaled] = rankings[served.clicked[journaled]]
