@@ -9,6 +9,7 @@ from benchmarks.reference import AHA
 from benchmarks.scale import hide_last_clicks
 from ranker.registry import versions
 from tests.service import running_service
+from training.simulator import live
 
 
 def timed(name: str, *arguments: object, times: int = 1) -> None:
@@ -37,6 +38,10 @@ def main(folder: Path) -> None:
     journal.mkdir()
     with running_service(models, {"AHA_JOURNAL": journal}) as service:
         timed("replay", log, "--url", service.url)
+        # A replay's visitors are neither compared nor trained on.
+        searches, habits = live.draw_searches(range(2000)), live.Habits(live.Funnel.LIST)
+        for arm, own in (("current", searches[::2]), ("given", searches[1::2])):
+            live.count_clicks(own, habits, live.ServedOrder(service.url, arm))
     timed("compare", journal)
     timed("retrain", "--journal", journal, *where)
     timed("demo --no-serve", "--folder", folder / "demo")
