@@ -1,4 +1,4 @@
-from aha.main import main
+from aha.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -1,14 +1,8 @@
-"""How much a request may ask. Beyond these it is refused at once; docs/api.md has the table."""
+"""How much of a worker a request may take. Beyond these it is refused at once; docs/api.md has the table."""
 
 MAX_HEAD_BYTES = 64 * 1024  # the request line and headers
 MAX_BODY_BYTES = 1024 * 1024
 BODY_SECONDS = 10  # from a body's first byte to its last
-MAX_BATCH = 1_000  # events in one request
-MAX_EXPLAINED_HOTELS = 100  # in a list that asks for explanations
-MAX_FILTERS = 200
-MAX_ID_LENGTH = 256
-MAX_TEXT_LENGTH = 512
-MAX_HOURS_AHEAD = 24  # a later timestamp is no clock's error, but another unit
 
 # For each worker, so that memory stays flat under overload.
 MAX_UPLOAD_BYTES = 32 * MAX_BODY_BYTES  # of bodies that are still arriving

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from app.logs import log
 from app.metrics import REFUSED_BUNDLES, Metrics
 from app.settings import Settings
-from ranker import registry
-from ranker.bundle import Bundle, load_bundle
+from ranker.bundle import registry
+from ranker.bundle.bundle import Bundle, load_bundle
+from ranker.bundle.explain import Explainer
+from ranker.bundle.network import check_device
+from ranker.bundle.registry import CANDIDATE, CURRENT, RULE
 from ranker.errors import BundleError
-from ranker.explain import Explainer
-from ranker.network import check_device
-from ranker.registry import CANDIDATE, CURRENT, RULE
 
 POLL_SECONDS = 0.5
 

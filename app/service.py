@@ -10,9 +10,7 @@ from app.errors import RetryLaterError, invalid
 from app.journal.lines import erasure_line, event_lines, rank_line
 from app.journal.writer import Journal, JournalError
 from app.metrics import DEGRADED, EVENTS, NO_REFERENCE, STAGES, Metrics
-from app.records import count_without_hotel, to_records, to_writes
-from app.schemas import Json, RankRequest, parse_events, parse_rank_request
-from app.scoring import Scoring
+from app.ranking import Scoring
 from app.stores.base import (
     NeedsOperatorError,
     State,
@@ -21,7 +19,10 @@ from app.stores.base import (
     UnreadableStateError,
     Write,
 )
+from app.writes import to_writes
 from ranker.ids import hash_id
+from ranker.requests.models import Json, RankRequest, parse_events, parse_rank_request
+from ranker.requests.records import count_without_hotel, to_records
 from ranker.timestamps import now_ms
 
 Parsed = TypeVar("Parsed")

@@ -11,8 +11,8 @@ import lightgbm
 import numpy as np
 import xgboost
 
-import ranker.bundle
-from aha.main import main
+import ranker.bundle.bundle
+from aha.cli.main import main
 from ranker.arrays import Floats
 
 
@@ -35,6 +35,6 @@ class LibraryForest(NamedTuple):
 
 
 if __name__ in ("__main__", "__mp_main__"):
-    vars(ranker.bundle)["Forest"] = LibraryForest
+    vars(ranker.bundle.bundle)["Forest"] = LibraryForest
 if __name__ == "__main__":
     main()

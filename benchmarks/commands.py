@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.reference import AHA
 from benchmarks.scale import hide_last_clicks
-from ranker.registry import versions
+from ranker.bundle.registry import versions
 from tests.service import running_service
 from training.simulator import live
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranker import registry
 from ranker.arrays import Ints
+from ranker.bundle import registry
 from training.simulator import HOTELS_FILE, LOG_FILE, live
 
 AHA = (sys.executable, "-m", "aha")

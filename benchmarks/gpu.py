@@ -17,14 +17,14 @@ import numpy as np
 
 from benchmarks.load import load, request
 from benchmarks.reference import Visits, simulated
-from ranker.bundle import TOLERANCE, load_bundle
+from ranker.bundle.bundle import TOLERANCE, load_bundle
 from ranker.errors import AhaError
 from tests.service import running_service
-from training.examples import examples_of
+from training.dataset.examples import examples_of
 from training.logs import read_hotels, read_log
+from training.pipeline.train import train
 from training.settings import Recipe
 from training.simulator import HOTELS_FILE, LOG_FILE
-from training.train import train
 
 
 def main() -> None:

@@ -10,18 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from aha.inputs import load_hotels, load_log
+from aha.cli.inputs import load_hotels, load_log
 from benchmarks.reference import simulated
 from ranker.arrays import Doubles
-from ranker.blend import MODELS
+from ranker.bundle.blend import MODELS
+from training.dataset.examples import examples_of
+from training.dataset.vocabulary import NO_HOTELS
 from training.evaluation.figures import TITLES, Bootstrap, reciprocal, with_interval
-from training.evaluation.folds import cross_validate
 from training.evaluation.outcomes import MOMENTS, Outcomes
-from training.examples import examples_of
+from training.pipeline.folds import cross_validate
+from training.pipeline.train import build
 from training.settings import GROUPS, Recipe
 from training.simulator import HOTELS_FILE, LOG_FILE
-from training.train import build
-from training.vocabulary import NO_HOTELS
 
 # A full run for each group would take over an hour. These changes are the same in all.
 LIGHTER = (

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ranker.bundle import load_bundle
+from ranker.bundle.bundle import load_bundle
+from ranker.bundle.registry import current_bundle, current_version
 from ranker.features import compute
-from ranker.registry import current_bundle, current_version
-from training.examples import examples_of
+from training.dataset.examples import examples_of
 from training.logs import read_log
 from training.settings import LARGEST, Recipe
 from training.simulator import HOTELS_FILE, LOG_FILE, simulate

@@ -25,7 +25,7 @@ from redis import Redis
 from benchmarks.load import Result, at_random, load, paced, request
 from benchmarks.memory import mebibytes
 from benchmarks.reference import Visits, reference_models, reference_rows
-from ranker.registry import current_bundle
+from ranker.bundle.registry import current_bundle
 from tests.redis_servers import RedisServer, free_port
 from tests.service import environment, running_service, wait_for
 

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.load import load, paced, request
 from benchmarks.memory import mebibytes
 from benchmarks.reference import Visits, reference_models
-from ranker.registry import current_bundle, set_current
+from ranker.bundle.registry import current_bundle, set_current
 from tests.redis_servers import RedisServer
 from tests.service import running_service
 

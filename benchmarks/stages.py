@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import orjson
 
-from app.records import to_writes
-from app.schemas import parse_events, parse_rank_request
+from app.writes import to_writes
 from benchmarks.reference import Json, Visits, reference_models
-from ranker.bundle import Bundle, load_bundle
-from ranker.encoding import encode
+from ranker.bundle.bundle import Bundle, load_bundle
+from ranker.bundle.encoding import encode
+from ranker.bundle.registry import current_bundle
 from ranker.features import compute
 from ranker.lists import one_list
-from ranker.registry import current_bundle
+from ranker.requests.models import parse_events, parse_rank_request
 
 SIZES = ((25, 20), (100, 20), (1000, 20), (25, 0), (25, 100), (25, 500))
 

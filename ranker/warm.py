@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ranker.blend import BLENDS, PAPER_WEIGHTS
-from ranker.encoding import KNOTS, Encoding, encode
+from ranker.bundle.blend import BLENDS, PAPER_WEIGHTS
+from ranker.bundle.encoding import KNOTS, Encoding, encode
 from ranker.events import identify
 from ranker.features import FEATURES, columns_of, compute
 from ranker.forest import Forest

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-PATH = Path(__file__).parents[1] / "ranker" / "gpu_check.onnx"
+PATH = Path(__file__).parents[1] / "ranker" / "bundle" / "gpu_check.onnx"
 
 # GRU runs on cuDNN, MatMul on cuBLAS, and Sigmoid on a kernel that is compiled for each kind of card.
 TEXT = """

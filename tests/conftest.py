@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from ranker.bundle import load_bundle
-from ranker.registry import current_bundle
+from ranker.bundle.bundle import load_bundle
+from ranker.bundle.registry import current_bundle
 from training.logs import read_hotels, read_log
+from training.pipeline.train import train
 from training.settings import Recipe
 from training.simulator import simulate
-from training.train import train
 
 QUICK = ("lightgbm.rounds=120", "xgboost.rounds=120", "network.epochs=2", "refit=false")
 

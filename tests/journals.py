@@ -8,9 +8,9 @@ import orjson
 
 from ranker.events import CLICK, EVENT, Action
 from ranker.ids import hash_id
-from ranker.journal import HEADER, closed_path, new_name, to_hex
+from ranker.journal.format import HEADER, closed_path, new_name, to_hex
 from tests.made_up import ACTION_NAMES, milliseconds
-from training.journal.entries import record_of
+from training.logs.journal.entries import record_of
 
 _numbers = itertools.count()
 

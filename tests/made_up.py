@@ -11,7 +11,7 @@ from unittest import mock
 
 import numpy as np
 
-from aha.main import main
+from aha.cli.main import main
 from ranker.events import ACTIONS, CLICK, EVENT, NO_STEP, UNLISTED, Action, hash_reference
 from training.logs import read_log
 

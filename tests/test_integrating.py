@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ranker.manifest import read_manifest
-from ranker.registry import current_bundle
+from ranker.bundle.manifest import read_manifest
+from ranker.bundle.registry import current_bundle
 from tests.service import Service, environment, wait_for
 from training.evaluation.replay import Client
 

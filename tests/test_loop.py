@@ -7,15 +7,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ranker import registry
-from ranker.bundle import load_bundle
+from ranker.bundle import registry
+from ranker.bundle.bundle import load_bundle
 from ranker.ids import hash_hotel, hash_id
-from ranker.journal import Reader, journal_files
+from ranker.journal.format import Reader, journal_files
 from tests.journals import write
 from tests.made_up import START, aha, sets
 from tests.service import running_service, wait_for
+from training.dataset.examples import examples_of
 from training.evaluation.replay import Client
-from training.examples import examples_of
 from training.logs import read_log
 
 QUICK = sets(

@@ -8,11 +8,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from app.records import to_writes
-from app.schemas import parse_events, parse_rank_request
+from app.writes import to_writes
 from ranker.errors import AhaError
 from ranker.ids import NONE, hash_name
 from ranker.lists import one_list
+from ranker.requests.models import parse_events, parse_rank_request
 from tests.made_up import write_csv
 from training.logs import read_log
 

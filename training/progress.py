@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, and a line per stage anywhere."""
+"""Progress on standard error: a bar on a terminal, and a line per task anywhere."""
 
 import time
 from collections import Counter
@@ -10,11 +10,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
-QUIET_SECONDS = 60  # in a log file, the longest that a stage stays silent
+QUIET_SECONDS = 60  # in a log file, the longest that a task stays silent
 
 
 @contextmanager
-def stage(name: str, steps: int | None = None) -> Iterator[Callable[[], None]]:
+def progress(name: str, steps: int | None = None) -> Iterator[Callable[[], None]]:
     """Yields the function to call after each step."""
     started = spoke = time.monotonic()
     columns = TextColumn(name), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()

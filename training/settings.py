@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
-from ranker.blend import Loss
+from ranker.bundle.blend import Loss
 from ranker.errors import AhaError
 from ranker.features import FEATURES, Clock, Feature
 

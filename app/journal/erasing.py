@@ -14,8 +14,8 @@ from pathlib import Path
 from app.logs import log
 from app.metrics import JOURNAL_ERASED, JOURNAL_FAILURES, Metrics
 from ranker.errors import AhaError
-from ranker.journal import FILE_MODE
-from ranker.ledger import removal_is_due
+from ranker.journal.format import FILE_MODE
+from ranker.journal.ledger import removal_is_due
 from ranker.locks import locked
 
 TURN = ".erasing.turn"  # the replica that holds this removes, and then rests for them all
@@ -79,7 +79,7 @@ def _remove(folder: Path, parent: Connection) -> None:
     """Sends how many lines it removed, or else why it could not."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches us all, and the supervisor answers it
     os.nice(19)
-    from ranker.erasures import remove_erased  # numpy, which the supervisor does without
+    from ranker.journal.erasures import remove_erased  # numpy, which the supervisor does without
 
     try:
         lines, waiting = remove_erased(folder)

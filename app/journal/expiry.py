@@ -6,7 +6,7 @@ from logging import ERROR
 from pathlib import Path
 
 from app.logs import log
-from ranker import journal
+from ranker.journal import format as journal
 
 DAY_SECONDS = 24 * 3_600
 SKEW_SECONDS = 60  # clocks that differ by less agree

@@ -6,12 +6,12 @@ from typing import Literal
 
 import orjson
 
-from app.schemas import Event, Json, RankRequest, Visit
-from app.scoring import Order
+from app.ranking import Order
 from app.stores.base import State
 from ranker.arrays import Records
 from ranker.events import ACTIONS
-from ranker.journal import to_hex
+from ranker.journal.format import to_hex
+from ranker.requests.models import Event, Json, RankRequest, Visit
 from ranker.timestamps import now_ms
 
 _ACTION_NAMES = {action: name for name, action in ACTIONS.items()}

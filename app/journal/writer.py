@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from app.journal.expiry import expire
-from app.journal.files import Series
+from app.journal.open_file import Series
 from app.journal.threads import DiskThread
 from app.logs import log
 from app.metrics import JOURNAL_BYTES, JOURNAL_EXPIRED, JOURNAL_FAILURES, JOURNAL_LINES, Metrics
-from ranker.files import NO_ROOM
+from ranker.disk import NO_ROOM
 
 SYNC_SECONDS = 1.0
 EXPIRE_SECONDS = 600

@@ -5,7 +5,7 @@ import pytest
 
 from ranker.errors import AhaError
 from tests.made_up import TINY, aha, random_rows, read_csv, sets, write_csv
-from training.evaluation import folds
+from training.pipeline import folds
 
 RANKERS = {"blend", "network", "lightgbm", "xgboost", "last_touched", "as_shown"}
 

@@ -20,7 +20,7 @@ def test_help_imports_nothing_heavy():
 
 def test_a_plain_install_names_the_extra_that_training_needs(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "pandas", None)
-    for name in ("aha.inputs", "training.vocabulary"):
+    for name in ("aha.cli.inputs", "training.dataset.vocabulary"):
         monkeypatch.delitem(sys.modules, name, raising=False)
     ran = aha("train", tmp_path / "log.csv")
     assert ran.failed
@@ -32,7 +32,7 @@ def test_the_version_is_the_distributions():
 
 
 def test_windows_is_refused_in_one_line():
-    script = "import sys, typer; sys.platform = 'win32'; sys.modules['fcntl'] = None; import aha.main"
+    script = "import sys, typer; sys.platform = 'win32'; sys.modules['fcntl'] = None; import aha.cli.main"
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (ran.returncode, len(ran.stderr.splitlines())) == (1, 1)
     assert "WSL" in ran.stderr

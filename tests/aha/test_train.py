@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from ranker.registry import current_version, versions
+from ranker.bundle.registry import current_version, versions
 from tests.made_up import TINY, aha, random_rows, sets, write_csv
 from tests.service import environment, wait_for
-from training.drafts import draft_in
+from training.pipeline.workspace import draft_in
 
 
 @pytest.fixture

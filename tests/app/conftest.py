@@ -3,7 +3,7 @@ import shutil
 import httpx
 import pytest
 
-from ranker import registry
+from ranker.bundle import registry
 from tests.service import running_service
 
 

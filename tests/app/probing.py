@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from app.stores import open_store
 from ranker.events import CLICK, EVENT
 from ranker.ids import hash_id
-from ranker.journal import Reader, journal_files
+from ranker.journal.format import Reader, journal_files
 
 LIST = {"session_id": "s", "impressions": ["1", "2", "3"], "prices": [100, 80, None]}
 PHOTO = {"session_id": "s", "action_type": "interaction item image", "reference": "3"}

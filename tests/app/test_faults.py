@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 
 from app.stores.redis_steps import session_key
-from ranker import registry
+from ranker.bundle import registry
 from ranker.ids import hash_id
 from tests.app.probing import LIST, PHOTO, metric, stored, versions_served
 from tests.redis_servers import RedisCluster, RedisServer

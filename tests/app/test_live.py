@@ -8,8 +8,8 @@ import pytest
 from app.live import LiveBundles
 from app.metrics import Board, Metrics
 from app.settings import Settings
-from ranker import registry
-from ranker.bundle import load_bundle
+from ranker.bundle import registry
+from ranker.bundle.bundle import load_bundle
 from ranker.errors import BundleError
 
 

@@ -1,8 +1,8 @@
 import pytest
 from typer.testing import CliRunner
 
-from aha.main import cli
-from ranker import registry
+from aha.cli.main import cli
+from ranker.bundle import registry
 from ranker.errors import AhaError
 
 

@@ -5,10 +5,10 @@ import time
 import numpy as np
 import pytest
 
-from app.records import to_writes
-from app.schemas import parse_events, parse_rank_request
+from app.writes import to_writes
 from ranker.events import EVENT, NO_STEP, UNLISTED, Action
 from ranker.ids import NONE, hash_hotel, hash_id
+from ranker.requests.models import parse_events, parse_rank_request
 
 CLICKOUT = {"session_id": "7", "action_type": "clickout item", "reference": "20", "timestamp": 1541030400}
 WHOLE = {**CLICKOUT, "step": 3, "impressions": ["10", "20", "20"], "prices": [5, 6.5, 7]}

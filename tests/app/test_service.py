@@ -9,11 +9,11 @@ from app.errors import OverloadedError
 from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
 from app.live import Loaded
 from app.metrics import Board, Metrics
-from app.scoring import SHORT_LIST, Scoring
+from app.ranking import SHORT_LIST, Scoring
 from app.service import Service
 from app.stores import open_store
-from ranker import registry
-from ranker.bundle import load_bundle
+from ranker.bundle import registry
+from ranker.bundle.bundle import load_bundle
 
 
 @pytest.mark.parametrize(

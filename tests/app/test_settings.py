@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from aha.main import cli
-from app import supervisor
+from aha.cli.main import cli
+from app.process import supervisor
 from app.settings import Settings, default_text, read_settings, variable
 from ranker.errors import AhaError
 

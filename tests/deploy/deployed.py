@@ -12,7 +12,7 @@ import pytest
 import typer
 import yaml
 
-from aha.main import cli
+from aha.cli.main import cli
 from app.settings import Settings, variable
 
 ROOT = Path(__file__).parents[2]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from aha.demo import CATALOGUE, MODELS
-from app.access import Access
+from aha.cli.demo import CATALOGUE, MODELS
 from app.errors import RefusalError
+from app.http.access import Access
 from app.settings import read_settings
 from tests.deploy.deployed import ROOT, composed, output_of, parse_command, unknown_variables
 
@@ -78,8 +78,10 @@ def test_warming_leaves_a_worker_nothing_to_compile(models, tmp_path):
 
     work = f"""
 import pathlib
-from app.records import to_writes
-from ranker import bundle, lists, registry
+from app.writes import to_writes
+from ranker.bundle import bundle
+from ranker.bundle import registry
+from ranker import lists
 to_writes([])
 loaded = bundle.load_bundle(registry.current_bundle(pathlib.Path({str(models)!r})), "cpu")
 loaded.score(lists.one_list(["1", "2"], [80, None]))

@@ -4,9 +4,10 @@ from hashlib import blake2b
 
 import pytest
 
-from app.records import to_records, to_writes
-from app.schemas import parse_events
+from app.writes import to_writes
 from ranker.ids import ABSENT, NONE, hash_hotel, hash_id, hash_name
+from ranker.requests.models import parse_events
+from ranker.requests.records import to_records
 from training.logs import read_log
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from ranker import journal
 from ranker.errors import AhaError
+from ranker.journal import format as journal
 
 LINE = b'{"kind":"event","at":1}\n'
 

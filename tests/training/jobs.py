@@ -4,10 +4,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from training.machines import OneMachine
-from training.prepare import count, write_features
-from training.split import Census, claims, hold_out, split
-from training.stages import Stages
+from training.dataset.split import Census, claims, hold_out, split
+from training.pipeline.checkpoints import Checkpoints
+from training.pipeline.executor import LocalExecutor
+from training.pipeline.prepare import count, write_features
 
 
 def split_of(examples, settings):
@@ -15,14 +15,14 @@ def split_of(examples, settings):
     return split(examples, held_out, settings)
 
 
-def job_on(machines, divide, hotels, settings, stages):
-    plan = count(machines, divide, hotels, settings, stages)
-    return write_features(machines, divide, settings, stages, plan)
+def job_on(executor, divide, hotels, settings, checkpoints):
+    plan = count(executor, divide, hotels, settings, checkpoints)
+    return write_features(executor, divide, settings, checkpoints, plan)
 
 
 def job_of(parts, hotels, settings, folder):
     """Its trainers write into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    stages = Stages(Path(tempfile.mkdtemp(dir=folder)))
-    job = job_on(OneMachine(parts.training), lambda _: parts, hotels, settings, stages)
+    checkpoints = Checkpoints(Path(tempfile.mkdtemp(dir=folder)))
+    job = job_on(LocalExecutor(parts.training), lambda _: parts, hotels, settings, checkpoints)
     return replace(job, bundle=folder)

@@ -17,18 +17,18 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Array, Ints, spans
-from ranker.bundle import load_arrays, save_arrays
+from ranker.bundle.folder import load_arrays, save_arrays
 from ranker.events import Action
 from ranker.ids import NONE
 from ranker.lists import Lists
-from training.cluster.pieces import Parcel, Picker, by_receiver, receive, send
-from training.examples import Examples, examples_of, owners_of
+from training.cluster.shuffle import Parcel, Picker, by_receiver, receive, send
+from training.dataset.counts import total
+from training.dataset.examples import Examples, examples_of, owners_of
+from training.dataset.split import Census
 from training.logs.assembly import Arrays, Reading, assemble, empty_log, join, order_of
 from training.logs.rows import Tally
 from training.logs.strangers import Sharing
 from training.logs.streams import is_plain_text
-from training.machines import total
-from training.split import Census
 
 PARTITION_EVENTS = 2_000_000
 BUCKET_BYTES = 256 << 20  # of text

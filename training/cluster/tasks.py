@@ -15,8 +15,8 @@ from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
 from ranker.errors import AhaError
-from training.progress import stage
-from training.stages import code_digest
+from training.pipeline.checkpoints import code_digest
+from training.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -72,7 +72,7 @@ def spread(title: str, function: Callable[[Item], Result], items: Sequence[Item]
     shipped, ahead = ray.put(sealed(function)), int(ray.cluster_resources().get("CPU", 0))
     task = _task.options(name=title, scheduling_strategy="SPREAD")
     running = deque(task.remote(shipped, item) for item in items[: ahead + 1])
-    with stage(title, len(items)) as advance:
+    with progress(title, len(items)) as advance:
         for index in range(len(items)):
             yield ray.get(running.popleft())
             running.extend(task.remote(shipped, item) for item in items[index + ahead + 1 :][:1])

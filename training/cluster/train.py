@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from ranker.bundle.manifest import Manifest, checksum
 from ranker.errors import AhaError
-from ranker.manifest import Manifest, checksum
-from training.cluster.machines import Cluster
+from training.cluster.executor import RayExecutor
 from training.cluster.partitions import partition
 from training.cluster.tasks import check_nodes, connected, spread, worker_nodes
-from training.drafts import STAGES, draft_in
 from training.logs.log import Hotels
+from training.pipeline.checkpoints import Checkpoints, digest
+from training.pipeline.train import Source, build_on, release, run_key
+from training.pipeline.workspace import CHECKPOINTS, draft_in
 from training.progress import print_counts
 from training.settings import SMALLEST, Recipe
-from training.stages import Stages, digest
-from training.train import Source, build_on, release, run_key
 
 
 def train_on_ray(
@@ -32,11 +32,11 @@ def train_on_ray(
         fingerprint = digest(*spread("Fingerprints", checksum, files), *vars(hotels).values())
         with draft_in(models.resolve(), run_key(fingerprint, recipe, "ray", workers, cpus, gpus)) as draft:
             check_nodes(nodes, [draft])
-            stages = Stages(draft.parent / STAGES / "log")
-            read = stages.run("partitions", lambda folder: partition(files, workers, folder, spread))
+            checkpoints = Checkpoints(draft.parent / CHECKPOINTS / "log")
+            read = checkpoints.run("partitions", lambda folder: partition(files, workers, folder, spread))
             dropped = Counter(read["dropped"])
             print_counts(read["events"], read["clickouts"], dropped)
-            folders = [stages.folder / "partitions" / name for name in read["partitions"]]
+            folders = [checkpoints.folder / "partitions" / name for name in read["partitions"]]
             source = Source(fingerprint, read["events"], dropped, read["simulated"], dict(read["names"]))
-            run = build_on(Cluster(folders, workers, cpus, gpus), source, hotels, recipe, draft)
+            run = build_on(RayExecutor(folders, workers, cpus, gpus), source, hotels, recipe, draft)
             return release(source, run, draft, models)

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Ints, offsets
-from ranker.bundle import SESSIONS, Bundle
+from ranker.bundle.bundle import Bundle
+from ranker.bundle.folder import SESSIONS
 from ranker.errors import AhaError
-from training.attention import Weighting
+from training.dataset.attention import Weighting
+from training.dataset.examples import Examples, examples_of
 from training.evaluation.figures import summarise
 from training.evaluation.outcomes import in_batches, orders, rank_clicks
-from training.examples import Examples, examples_of
+from training.evaluation.submission import write_submission
 from training.logs.log import Log
-from training.submission import write_submission
 
 
 def labelled_examples(log: Log) -> Examples:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Array, Doubles, Ints, Records
-from training.attention import Weighting, count_places
+from training.dataset.attention import Weighting, count_places
+from training.dataset.visitors import bounded_clicks, bounded_weights, count_bounded
 from training.evaluation.outcomes import MOMENTS, RANKERS, Outcomes
-from training.visitors import bounded_clicks, bounded_weights, count_bounded
 
 TITLES = {
     "network": "network",

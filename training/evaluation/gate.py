@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Doubles
-from training.attention import Weighting
+from training.dataset.attention import Weighting
 from training.evaluation.figures import (
     FEWEST_USERS,
     Bootstrap,

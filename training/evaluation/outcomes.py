@@ -7,12 +7,12 @@ from typing import TypeVar
 import numpy as np
 
 from ranker.arrays import Array, Ints, Records, offsets
-from ranker.blend import MODELS
-from ranker.bundle import Bundle
+from ranker.bundle.blend import MODELS
+from ranker.bundle.bundle import Bundle
 from ranker.cpus import cpu_count
 from ranker.rules import rule_scores
-from training.examples import Examples
-from training.progress import stage
+from training.dataset.examples import Examples
+from training.progress import progress
 
 RULES = ("last_touched", "as_shown")
 RANKERS = ("blend", *MODELS, *RULES)
@@ -43,7 +43,7 @@ def in_batches(
 ) -> Iterator[Result]:
     """Many lists per call, on every CPU."""
     batches = examples.batches(4_000 if bundle.device == "cuda" else 250)
-    with stage(name, len(batches)) as advance, ThreadPoolExecutor(cpu_count()) as pool:
+    with progress(name, len(batches)) as advance, ThreadPoolExecutor(cpu_count()) as pool:
         for result in pool.map(work, batches):
             advance()
             yield result

@@ -14,7 +14,7 @@ from ranker.errors import AhaError
 from ranker.events import Action
 from ranker.ids import NONE
 from training.logs.log import SIMULATED_PREFIX, Log
-from training.progress import stage
+from training.progress import progress
 
 BATCH = 100  # events per post
 
@@ -60,7 +60,7 @@ def replay(log: Log, client: Client) -> Iterator[Answer]:
     """Rank each clickout's list, then send the clickout. The log must have been read with its text."""
     judged = {int(event): index for index, event in enumerate(log.clickouts["event"])}
     pending: list[dict[str, Any]] = []
-    with stage("Replaying", len(judged)) as advance:
+    with progress("Replaying", len(judged)) as advance:
         for index, event in _in_order(log):
             if index in judged and event["reference"]:
                 if pending:

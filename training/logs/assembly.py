@@ -14,7 +14,7 @@ from ranker.errors import AhaError
 from ranker.events import UNLISTED, Action
 from ranker.ids import NONE, hash_hotel
 from training.logs.chunks import NOT_LISTED, clean
-from training.logs.files import read_rows
+from training.logs.formats import read_rows
 from training.logs.layouts import HOTELS, LOG
 from training.logs.log import CLICKOUT, Log
 from training.logs.rows import Arrow, Tally

@@ -7,7 +7,7 @@ import numpy as np
 from ranker.errors import AhaError
 from ranker.ids import NONE, hash_hotel, plain_name
 from training.logs.cells import read_ids, read_text
-from training.logs.files import read_rows
+from training.logs.formats import read_rows
 from training.logs.layouts import HOTELS, LOG
 from training.logs.log import Hotels
 from training.logs.rows import Fault, Tally

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Array, Ints
-from ranker.entries import files_in
-from ranker.erasures import Erased, find_erased
 from ranker.errors import AhaError
 from ranker.ids import NONE
+from ranker.journal.entries import files_in
+from ranker.journal.erasures import Erased, find_erased
 from training.logs import assembly
-from training.logs.files import sort_sources
-from training.logs.journaled import log_of
+from training.logs.formats import sort_sources
+from training.logs.journal.reading import log_of
 from training.logs.log import Log
 
 ERASED = "event of an erased session or user"

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from ranker.arrays import spans
-from ranker.encoding import Encoding, Inputs
+from ranker.bundle.encoding import Encoding, Inputs
 from training.settings import NetworkSettings
 
 

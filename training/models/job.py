@@ -9,9 +9,9 @@ import numpy as np
 from ranker.arrays import Floats
 from ranker.features import Features
 from ranker.tables import Tables
-from training.choices import Choices
+from training.dataset.choices import Choices
+from training.dataset.shards import Shard
 from training.settings import Settings
-from training.shards import Shard
 
 WATCHED_LISTS = 25_000  # more would cost time in every round, and hardly move the best one
 

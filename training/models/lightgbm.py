@@ -8,10 +8,10 @@ import lightgbm as lgb
 import numpy as np
 
 from ranker.arrays import Array, Floats
-from ranker.bundle import LIGHTGBM
+from ranker.bundle.folder import LIGHTGBM
+from training.dataset.shards import Shard
 from training.models.job import Job, Trained, numbered, sampled_choices
-from training.progress import stage
-from training.shards import Shard
+from training.progress import progress
 
 FEWEST_ROWS = 50  # that a tree draws
 
@@ -79,7 +79,7 @@ def train_lightgbm(job: Job) -> Trained:
             return "softmax", watched.loss(margins), False
 
     losses: dict[str, Any] = {}
-    with stage("LightGBM", own.rounds) as advance:
+    with progress("LightGBM", own.rounds) as advance:
         callbacks: list[Any] = [lambda _: advance(), lgb.record_evaluation(losses)]
         if job.patience:
             callbacks.append(lgb.early_stopping(job.patience, verbose=False))

@@ -11,17 +11,17 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from ranker.arrays import Array, Floats
-from ranker.bundle import ENCODING, NETWORK, save_arrays
-from ranker.encoding import FIRST_HOTEL, Encoding, Inputs, encode
+from ranker.bundle.encoding import FIRST_HOTEL, Encoding, Inputs, encode
+from ranker.bundle.folder import ENCODING, NETWORK, save_arrays
 from ranker.features import Features
 from ranker.tables import RARE
-from training.choices import LOSSES, Choices
+from training.dataset.choices import LOSSES, Choices
+from training.dataset.shards import take_lists
 from training.models.architecture import HotelNetwork, export
 from training.models.device import choose_device
 from training.models.job import Job, Trained
 from training.models.normalisers import fit_encoding
-from training.progress import stage
-from training.shards import take_lists
+from training.progress import progress
 
 IDS = ("hotel", "city", "platform", "device")
 CURVE_POINTS, CURVE_LISTS = 10, 2_000
@@ -62,7 +62,7 @@ def train_network(job: Job) -> Trained:
     )  # peers step together, so the largest sets the pace
     steps = own.epochs * max(sum(_batch_count(shard.features(), job) for shard in share) for share in shares)
     loss, curve = LOSSES[job.settings.loss], []
-    with stage(f"Network, on {device}", steps) as advance:
+    with progress(f"Network, on {device}", steps) as advance:
         for step, (inputs, choices) in enumerate(itertools.islice(_batches(job, encoding), steps), 1):
             network.train()
             outputs = together(*_tensors(inputs, device))

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ranker.arrays import Floats, offsets
-from ranker.encoding import FIRST_HOTEL, KNOTS, Encoding
+from ranker.bundle.encoding import FIRST_HOTEL, KNOTS, Encoding
 from ranker.features import Feature
 from ranker.tables import Tables
 

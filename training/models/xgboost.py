@@ -7,10 +7,10 @@ from typing import Any
 
 import xgboost as xgb
 
-from ranker.bundle import XGBOOST
+from ranker.bundle.folder import XGBOOST
+from training.dataset.shards import Shard
 from training.models.job import Job, Trained, numbered, sampled_choices
-from training.progress import stage
-from training.shards import Shard
+from training.progress import progress
 
 
 class _Rows(xgb.DataIter):
@@ -74,7 +74,7 @@ def train_xgboost(job: Job) -> Trained:
     if softmax:
         parameters |= {"objective": "reg:squarederror", "base_score": 0, "disable_default_eval_metric": True}
     losses: dict[str, Any] = {}
-    with stage("XGBoost", own.rounds) as advance:
+    with progress("XGBoost", own.rounds) as advance:
         training = _matrix(shards, max_bin=own.bins, nthread=job.threads)
         if not softmax:
             training.set_weight(choices.binary_weights())

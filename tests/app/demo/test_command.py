@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from ranker.manifest import read_manifest
-from ranker.registry import current_bundle, versions
+from ranker.bundle.manifest import read_manifest
+from ranker.bundle.registry import current_bundle, versions
 from tests.app.demo.running import run_demo, started_demo
 
 

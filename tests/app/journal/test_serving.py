@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from app.journal.files import check_folder
-from ranker import journal
+from app.journal.open_file import check_folder
 from ranker.ids import hash_id
+from ranker.journal import format as journal
 from ranker.lists import one_list
 from tests import disks
 from tests.app.probing import LIST, PHOTO, journaled, metric, stored

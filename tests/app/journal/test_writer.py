@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from app.journal import files, writer
+from app.journal import open_file as files
+from app.journal import writer
 from app.journal.expiry import DAY_SECONDS, expire
-from app.journal.files import OpenFile, check_folder
+from app.journal.open_file import OpenFile, check_folder
 from app.journal.writer import Journal, JournalError
 from app.metrics import Board, Metrics
-from ranker import journal
 from ranker.errors import AhaError
+from ranker.journal import format as journal
 from tests.app.probing import journaled
 
 LINE = b'{"kind":"event","at":1}\n'

@@ -7,12 +7,12 @@ from ranker.events import Action
 from ranker.features import FEATURES, columns_of, compute
 from ranker.lists import one_list
 from tests.made_up import log_of, milliseconds, row, stored, write_csv
-from training.attention import Bias
-from training.examples import examples_of
+from training.dataset.attention import Bias
+from training.dataset.examples import examples_of
+from training.dataset.statistics import Statistics
+from training.dataset.vocabulary import build_vocabulary, count_ids
 from training.logs import read_hotels
 from training.settings import Recipe
-from training.statistics import Statistics
-from training.vocabulary import build_vocabulary, count_ids
 
 HOTELS = {
     "A": "4 Star|Satisfactory Rating|Good Rating|Pool|WiFi",

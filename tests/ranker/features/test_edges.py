@@ -7,7 +7,7 @@ from ranker.events import MAX_HOTELS, Action
 from ranker.features import FEATURES, HISTORY, columns_of, compute
 from ranker.lists import one_list
 from tests.made_up import DAY, click, event, stored
-from training.examples import examples_of
+from training.dataset.examples import examples_of
 
 
 def check(values, **expected):

@@ -8,53 +8,53 @@ import signal
 import sys
 from pathlib import Path
 
-from aha.main import main
-from training.stages import Stages
+from aha.cli.main import main
+from training.pipeline.checkpoints import Checkpoints
 
 
 def keep_features(folder):
-    discard = Stages.discard
+    discard = Checkpoints.discard
 
-    def keep(stages, name):
-        if name == "features" and (stages.folder / "features.json").exists():
-            (stages.folder / name).rename(folder / stages.folder.name)
-        discard(stages, name)
+    def keep(checkpoints, name):
+        if name == "features" and (checkpoints.folder / "features.json").exists():
+            (checkpoints.folder / name).rename(folder / checkpoints.folder.name)
+        discard(checkpoints, name)
 
-    Stages.discard = keep
+    Checkpoints.discard = keep
 
 
 def die_in(stage):
     """When its files are written, and its record is not."""
-    run = Stages.run
+    run = Checkpoints.run
 
-    def dying(stages, name, work):
+    def dying(checkpoints, name, work):
         def work_and_die(folder):
             work(folder)
             os.kill(os.getpid(), signal.SIGKILL)
 
-        return run(stages, name, work_and_die if f"{stages.folder.name}/{name}" == stage else work)
+        return run(checkpoints, name, work_and_die if f"{checkpoints.folder.name}/{name}" == stage else work)
 
-    Stages.run = dying
+    Checkpoints.run = dying
 
 
 def kill_a_worker(marker, models):
     """Once, when it has built features and one of its files is half written."""
-    from training.cluster.machines import Cluster
+    from training.cluster.executor import RayExecutor
 
-    spread = Cluster.map
+    spread = RayExecutor.map
 
     def dying(cluster, title, step):
         def step_and_die(partition, examples):
             result = step(partition, examples)
             if title == "Features" and partition == 0 and not marker.exists():
-                os.truncate(next(models.glob(".*/stages/*/features/training-0-0/matrix.npy")), 1000)
+                os.truncate(next(models.glob(".*/checkpoints/*/features/training-0-0/matrix.npy")), 1000)
                 marker.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
             return result
 
         return spread(cluster, title, step_and_die)
 
-    Cluster.map = dying
+    RayExecutor.map = dying
 
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranker.manifest import read_manifest
-from ranker.registry import versions
-from training.shards import Shard
+from ranker.bundle.manifest import read_manifest
+from ranker.bundle.registry import versions
+from training.dataset.shards import Shard
 
 ROOT = Path(__file__).parents[3]
 # XGBoost's peers listen on every interface, and no setting changes that. So here there is only one.
@@ -161,8 +161,8 @@ class Watch(contextlib.AbstractContextManager):
 
     def _boosting(self):
         with contextlib.suppress(OSError):  # a folder went while it was listed
-            stages = self._folder.glob("*/models/.*/stages/*/xgboost")
-            return any(not stage.with_suffix(".json").exists() for stage in stages)
+            checkpoints = self._folder.glob("*/models/.*/checkpoints/*/xgboost")
+            return any(not stage.with_suffix(".json").exists() for stage in checkpoints)
         return False
 
 

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from ranker.bundle import load_bundle
+from ranker.bundle.bundle import load_bundle
+from ranker.bundle.registry import current_bundle
 from ranker.jit import cache_folder
-from ranker.registry import current_bundle
 from tests.made_up import random_rows, sets, write_csv
 from tests.training.cluster import rig
 

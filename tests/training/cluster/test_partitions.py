@@ -6,19 +6,20 @@ import numpy as np
 import pytest
 
 from ranker.errors import AhaError
-from ranker.journal import HEADER, new_name
+from ranker.journal.format import HEADER, new_name
 from tests.made_up import aha, random_rows, write_csv
 from tests.training import jobs
 from tests.training.cluster.rig import lists_in
 from training.cluster import partitions
-from training.cluster.files import log_files
-from training.examples import examples_of
+from training.cluster.inputs import log_files
+from training.dataset.counts import total
+from training.dataset.examples import examples_of
+from training.dataset.split import Census, claims, hold_out, split
+from training.dataset.vocabulary import NO_HOTELS
 from training.logs import delimited, read_log
-from training.machines import OneMachine, total
+from training.pipeline.checkpoints import Checkpoints
+from training.pipeline.executor import LocalExecutor
 from training.settings import Recipe
-from training.split import Census, claims, hold_out, split
-from training.stages import Stages
-from training.vocabulary import NO_HOTELS
 
 
 def in_turn(_, function, items):
@@ -53,12 +54,12 @@ def untidy_rows():
     return rows
 
 
-def job_on(machines, preset, folder):
-    census = total(machines.map("", lambda _, own: Census.of(own)))
+def job_on(executor, preset, folder):
+    census = total(executor.map("", lambda _, own: Census.of(own)))
     settings = Recipe(preset, ["features=all", "rare=3"]).settings(census.clicks)
-    held_out = hold_out(machines.map("", lambda _, own: claims(own, settings)), census, settings)
+    held_out = hold_out(executor.map("", lambda _, own: claims(own, settings)), census, settings)
     return jobs.job_on(
-        machines, lambda own: split(own, held_out, settings), NO_HOTELS, settings, Stages(folder)
+        executor, lambda own: split(own, held_out, settings), NO_HOTELS, settings, Checkpoints(folder)
     )
 
 
@@ -79,7 +80,7 @@ def test_any_partitioning_gives_the_features_of_the_whole_log(tmp_path, monkeypa
     parts = [partitions.load_partition(tmp_path / name) for name in read["partitions"]]
     assert max(len(part.lists.events) for part in parts) < len(log.events) * 0.7
 
-    whole = job_on(OneMachine(examples_of(log).labelled()), preset, tmp_path / "whole")
+    whole = job_on(LocalExecutor(examples_of(log).labelled()), preset, tmp_path / "whole")
     parted = job_on(Partitioned(parts), preset, tmp_path / "parted")
     for ours, theirs in zip(parted.tables, whole.tables, strict=True):
         assert np.asarray(ours).tobytes() == np.asarray(theirs).tobytes()

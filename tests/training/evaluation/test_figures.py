@@ -3,7 +3,7 @@ import pytest
 
 from ranker.events import Action
 from tests.made_up import log_of, row
-from training.attention import Weighting
+from training.dataset.attention import Weighting
 from training.evaluation.evaluate import evaluate
 from training.evaluation.figures import Bootstrap, summarise
 from training.evaluation.outcomes import OUTCOME, RANKERS

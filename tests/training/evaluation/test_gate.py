@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from ranker import registry
+from ranker.bundle import registry
 from ranker.events import Action
 from tests.made_up import TINY, aha, row, sets, write_csv
-from training.attention import Weighting
+from training.dataset.attention import Weighting
 from training.evaluation import gate
 from training.evaluation.outcomes import MOMENTS, OUTCOME
 

@@ -7,14 +7,14 @@ import socket
 import numpy as np
 import pytest
 
-from ranker.blend import best_first
+from ranker.bundle.blend import best_first
 from ranker.events import Action
 from tests.made_up import DAY, aha, log_of, random_rows, read_csv, row, write_csv
 from tests.redis_servers import RedisServer
 from tests.service import running_service
+from training.dataset.examples import examples_of
 from training.evaluation.evaluate import evaluate
 from training.evaluation.replay import Client, replay
-from training.examples import examples_of
 from training.logs import read_log
 
 KEY = "a-key-for-these-tests-only"

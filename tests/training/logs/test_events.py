@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.records import to_writes
-from app.schemas import parse_events
+from app.writes import to_writes
 from ranker.errors import AhaError
 from ranker.events import MAX_HOTELS, NO_STEP, UNLISTED
 from ranker.ids import NONE, hash_hotel, hash_id, hash_name
+from ranker.requests.models import parse_events
 from tests.training.logs.samples import LOG, ROWS, as_csv, contents, read, write
 from training.logs import read_log
 

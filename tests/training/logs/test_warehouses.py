@@ -14,12 +14,12 @@ import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 
-from aha.inputs import load_log
+from aha.cli.inputs import load_log
 from ranker.errors import AhaError
 from ranker.ids import NONE, hash_name
 from tests.made_up import random_rows, write_csv
 from tests.training.logs.samples import HEADER, LOG, ROWS, as_csv, contents, read, write
-from training.cluster.files import log_files
+from training.cluster.inputs import log_files
 from training.cluster.partitions import partition
 from training.logs import read_hotels, read_log
 

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 import torch
 
-from ranker.bundle import ENCODING, NETWORK, load_arrays
-from ranker.encoding import Encoding, encode
+from ranker.bundle.encoding import Encoding, encode
+from ranker.bundle.folder import ENCODING, NETWORK, load_arrays
+from ranker.bundle.network import Network
 from ranker.events import Action
 from ranker.features import FEATURES, Features, columns_of, compute
-from ranker.network import Network
 from tests.made_up import log_of, random_rows, row
 from tests.training.jobs import job_of, split_of
-from training.examples import examples_of
+from training.dataset.examples import examples_of
+from training.dataset.vocabulary import NO_HOTELS
 from training.models.network import train_network
 from training.models.normalisers import fit_encoding
 from training.settings import Recipe
-from training.vocabulary import NO_HOTELS
 
 
 def job_for(folder, log, *changes, preset="default"):

@@ -5,10 +5,11 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from aha.simulate import simulate as command
+from aha.cli.simulate import simulate as command
 from ranker.errors import AhaError
 from training.logs.log import SIMULATED_PREFIX
-from training.simulator import HOTELS_FILE, LOG_FILE, files, simulate
+from training.simulator import HOTELS_FILE, LOG_FILE, simulate
+from training.simulator import writing as files
 
 
 def read(path):

@@ -1,0 +1,115 @@
+"""The routes that are not in a hurry. The gateway answers `/rank` and `/events` itself."""
+
+import pathlib
+from typing import Annotated
+from urllib.parse import unquote_to_bytes
+
+from fastapi import FastAPI, Path, Request, Response
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import TypeAdapter, ValidationError
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.middleware.errors import ServerErrorMiddleware
+from starlette.types import ASGIApp
+
+from app.errors import RefusalError, invalid
+from app.http.openapi import describe, guarded
+from app.http.schemas import LiveModel, Status
+from app.live import LiveBundles, Loaded
+from app.metrics import Board
+from app.service import Service
+from ranker.bundle.registry import RULE
+from ranker.requests.fields import VisitorId
+from ranker.requests.models import Json
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.+)"  # an id may hold slashes and line breaks
+
+
+register_url_convertor("text", _AnyText())
+
+_ID = TypeAdapter(VisitorId)
+_PathId = Annotated[str, Path(alias="id", description="Percent-encoded.", examples=["s1"])]
+
+
+def _check_id(request: Request) -> None:
+    """The server replaces bytes that are not UTF-8, which would name another id."""
+    try:
+        _ID.validate_python(unquote_to_bytes(request.scope["raw_path"]).split(b"/", 2)[2].decode())
+    except UnicodeDecodeError:
+        raise RefusalError(
+            422, [{"loc": ["path", "id"], "msg": "Should be UTF-8", "type": "unicode"}]
+        ) from None
+    except ValidationError as error:
+        raise invalid(error, "path", "id") from None
+
+
+class _Routes(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        """Without the outermost layer, which would answer 500 to the refusals that the gateway answers."""
+        outermost = super().build_middleware_stack()
+        assert isinstance(outermost, ServerErrorMiddleware)
+        return outermost.app
+
+
+def _describe(loaded: Loaded | None) -> Json:
+    if loaded is None:
+        return {"version": RULE, "device": "cpu", "simulated": False}
+    manifest = loaded.bundle.manifest.model_dump(mode="json", exclude={"checksums"})
+    return {**manifest, "version": loaded.bundle.version, "device": loaded.bundle.device}
+
+
+def create_routes(service: Service, live: LiveBundles, board: Board, demo: pathlib.Path | None) -> FastAPI:
+    app = _Routes(
+        title="aha",
+        redoc_url=None,
+        redirect_slashes=False,
+        swagger_ui_oauth2_redirect_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+
+    @app.delete("/sessions/{id:text}", status_code=204, **guarded(404, 422))
+    async def erase_session(request: Request, session_id: _PathId) -> None:
+        """Erase a session's events, and its clickouts from its user's history. An unknown one is no error."""
+        _check_id(request)
+        await service.erase("session", session_id)
+
+    @app.delete("/users/{id:text}", status_code=204, **guarded(404, 422))
+    async def erase_user(request: Request, user_id: _PathId) -> None:
+        """Erase a user's history and sessions. An unknown one is no error."""
+        _check_id(request)
+        await service.erase("user", user_id)
+
+    @app.get("/model", response_model=LiveModel, **guarded())
+    async def model() -> Json:
+        """The bundle that this worker serves, or the rule if there is none, and its candidate."""
+        candidate = live.candidate
+        return {**_describe(live.current), "candidate": candidate and _describe(candidate)}
+
+    as_text = guarded()
+    as_text["responses"][200] = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+
+    @app.get("/metrics", response_class=Response, **as_text)
+    async def metrics() -> Response:
+        """Prometheus metrics, summed over the workers."""
+        return Response(generate_latest(board), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/healthz")
+    async def healthz() -> Status:
+        """The worker is alive. Needs no key."""
+        return Status()
+
+    @app.get("/readyz")
+    async def readyz() -> Status:
+        """A warm worker is serving, whatever the state of the store and the journal. Needs no key."""
+        return Status()
+
+    if demo:
+        from app.demo import add_demo
+
+        add_demo(app, demo)
+
+    description = describe(app)
+    app.openapi = lambda: description  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,93 @@
+"""A trained bundle: one immutable folder that scores lists."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from ranker.arrays import Doubles, Floats
+from ranker.bundle.blend import BLENDS, MODELS, Scores
+from ranker.bundle.encoding import Encoding, encode
+from ranker.bundle.folder import (
+    ENCODING,
+    LIGHTGBM,
+    NETWORK,
+    PROBE_SCORES,
+    PROBES,
+    TABLES,
+    XGBOOST,
+    snapshot_arrays,
+)
+from ranker.bundle.manifest import Manifest, damaged, read_manifest, verify_files
+from ranker.bundle.network import Device, Network
+from ranker.errors import AhaError, BundleError
+from ranker.features import FEATURES, Features, columns_of, compute
+from ranker.forest import Forest
+from ranker.lists import Lists
+from ranker.tables import Tables
+
+TOLERANCE = 1e-4
+
+_beside_the_forests = ThreadPoolExecutor(1, "cuda")  # its thread starts on first use
+
+
+class Scorers:
+    """The three models of a bundle."""
+
+    def __init__(self, folder: Path, device: Device) -> None:
+        self.network = Network(folder / NETWORK, device)
+        self.device = self.network.device
+        self.lightgbm = Forest.from_lightgbm(folder / LIGHTGBM)
+        self.xgboost = Forest.from_xgboost(folder / XGBOOST)
+        self.encoding = snapshot_arrays(folder / ENCODING, Encoding)
+
+    def margins(self, features: Features) -> tuple[Floats, Doubles, Doubles]:
+        """In the order of MODELS."""
+        inputs = encode(features, self.encoding)
+        running = _beside_the_forests.submit(self.network.margins, inputs) if self.device == "cuda" else None
+        forests = self.lightgbm.margins(features.matrix), self.xgboost.margins(features.matrix)
+        return running.result() if running else self.network.margins(inputs), *forests
+
+
+class Bundle(Scorers):
+    def __init__(self, folder: Path, manifest: Manifest, device: Device) -> None:
+        super().__init__(folder, device)
+        self.folder = folder
+        self.version = folder.name
+        self.manifest = manifest
+        self.tables = snapshot_arrays(folder / TABLES, Tables)
+        self.columns = columns_of(manifest.features)
+        self._blend = BLENDS[manifest.loss]
+        self._weights = tuple(manifest.blend[model] for model in MODELS)
+
+    def score(self, lists: Lists) -> Scores:
+        features = compute(lists, self.tables, self.columns, self.manifest.clock)
+        if not len(features.matrix):
+            return Scores._make([*np.empty((4, 0)), features.known])
+        scores = self._blend(*self.margins(features), self._weights, features.lengths)
+        return Scores(scores[0], scores[1], scores[2], scores[3], features.known)
+
+
+def load_bundle(path: Path, device: Device = "auto") -> Bundle:
+    """Load a bundle, and prove that it scores as it did in training. That also warms it."""
+    if not path.is_dir():
+        raise BundleError(f"There is no bundle {path.name} in {path.parent}. See `aha models list`.")
+    manifest = read_manifest(path)
+    verify_files(path, manifest)
+    if unknown := [name for name in manifest.features if name not in FEATURES]:
+        raise BundleError(f"Bundle {path.name} needs newer features ({', '.join(unknown)}). Upgrade aha.")
+    try:
+        bundle = Bundle(path, manifest, device)
+        scores = bundle.score(snapshot_arrays(path / PROBES, Lists))
+        expected = np.load(path / PROBE_SCORES)
+    except AhaError:
+        raise
+    except Exception as error:  # each of the three libraries has exceptions of its own
+        raise damaged(path, f"it does not load ({error})") from error
+    for name, own, theirs in zip((*MODELS, "blend"), scores, expected, strict=False):
+        if not (gap := np.abs(own - theirs).max()) <= TOLERANCE:
+            raise BundleError(
+                f"Bundle {path.name} does not reproduce its probes: the {name} scores are off by {gap:.2g}. "
+                "Use the library versions in constraints.txt, or train a new bundle."
+            )
+    return bundle

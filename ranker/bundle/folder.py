@@ -1,0 +1,33 @@
+"""The files of a bundle, and how its arrays are written and read."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from ranker.bundle.encoding import Encoding
+from ranker.bundle.snapshots import load_snapshot
+from ranker.lists import Lists
+from ranker.tables import Tables
+
+LIGHTGBM, XGBOOST, NETWORK = "lightgbm.txt", "xgboost.ubj", "network.onnx"
+TABLES, ENCODING, PROBES, PROBE_SCORES = "tables", "encoding", "probes", "probes/scores.npy"
+SESSIONS = "sessions.npy"  # hashes of the sessions it was trained on
+
+Arrays = TypeVar("Arrays", Tables, Encoding, Lists)
+
+
+def save_arrays(folder: Path, arrays: Tables | Encoding | Lists) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, array in arrays._asdict().items():
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+
+
+def load_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
+    """Mapped, for files that nobody changes while they are in use."""
+    return kind(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in kind._fields))
+
+
+def snapshot_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
+    """Safe from any change to the files. A service's workers share one copy."""
+    return kind(*(load_snapshot(folder / f"{name}.npy") for name in kind._fields))

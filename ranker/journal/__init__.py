@@ -1,0 +1,1 @@
+"""The journal's files, which the service writes and training reads."""

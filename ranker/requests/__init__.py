@@ -1,0 +1,1 @@
+"""What a caller sends, over HTTP, from Kafka or in Python, checked and turned into records."""

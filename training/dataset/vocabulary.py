@@ -1,0 +1,100 @@
+"""The tables that no label enters: ids, their codes, and the hotels' properties."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ranker.arrays import Array, Ints, Records
+from ranker.ids import NONE
+from ranker.tables import HOTEL, PROPERTY_WORDS, RARE, TALLY, Tables
+from training.dataset.counts import Counts
+from training.dataset.examples import Examples
+from training.logs.log import Hotels
+from training.settings import Settings
+
+STARS = {f"{stars} star": stars for stars in range(1, 6)}
+RATINGS = {"satisfactory rating": 1, "good rating": 2, "very good rating": 3, "excellent rating": 4}
+NO_HOTELS = Hotels(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.int32), [])
+
+
+def empty_tallies(count: int) -> Records:
+    tallies = np.zeros(count, TALLY)
+    tallies["position"] = tallies["log_price"] = tallies["log_price_spread"] = np.nan
+    return tallies
+
+
+def rows_of(ids: Ints, wanted: Array) -> Array:
+    """The index of each id, or -1: the row for unknown ids."""
+    return pd.Index(ids).get_indexer(pd.Index(wanted))
+
+
+@dataclass(frozen=True)
+class IdCounts:
+    hotels: Counts
+    cities: Counts
+    platforms: Counts
+    devices: Counts
+
+    def __add__(self, other: "IdCounts") -> "IdCounts":
+        return IdCounts(**{name: own + getattr(other, name) for name, own in vars(self).items()})
+
+
+def count_ids(examples: Examples) -> IdCounts:
+    places = (examples.lists.contexts[name] for name in ("city", "platform", "device"))
+    return IdCounts(Counts.of(examples.lists.impressions[examples.rows()]), *map(Counts.of, places))
+
+
+def build_vocabulary(seen: IdCounts, hotels: Hotels, settings: Settings) -> Tables:
+    """Tables whose statistics are still blank."""
+    listed, codes = _codes(seen.hotels, settings.rare, settings.hotel_codes)
+    hotel_ids = np.union1d(listed, hotels.ids)
+    described, property_ids, properties = _describe(hotels, rows_of(hotel_ids, hotels.ids), len(hotel_ids))
+    described["code"][rows_of(hotel_ids, listed)] = codes[:-1]
+    city_ids, city_codes = _codes(seen.cities, settings.rare)
+    return Tables(
+        hotel_ids,
+        described,
+        properties,
+        property_ids,
+        city_ids,
+        city_codes,
+        *_codes(seen.platforms, settings.rare),
+        *_codes(seen.devices, settings.rare),
+        overall=empty_tallies(1),
+        hotel_tallies=empty_tallies(len(hotel_ids) + 1),
+        city_tallies=empty_tallies(len(city_ids) + 1),
+        position_tallies=empty_tallies(1),
+        price_rank_tallies=empty_tallies(1),
+        touches=np.zeros(len(hotel_ids) + 1, np.float32),
+        pair_ids=np.zeros(0, np.int64),
+        pair_clicks=np.zeros(1, np.float32),
+    )
+
+
+def _codes(seen: Counts, rare: int, most: int = 1 << 23) -> tuple[Ints, Ints]:
+    """The distinct ids, and codes that rise with frequency. Features are float32, which bounds a code."""
+    ids, counts = seen.ids[seen.ids != NONE], seen.counts[seen.ids != NONE]
+    common = np.argsort(counts, kind="stable")[(counts < rare).sum() :][-most:]
+    codes = np.full(len(ids) + 1, RARE, np.int64)
+    codes[common] = np.arange(1, len(common) + 1)
+    return ids, codes
+
+
+def _describe(hotels: Hotels, rows: Array, count: int) -> tuple[Records, Ints, Ints]:
+    """Stars and ratings, the commonest properties' ids, and each hotel's set of them."""
+    owners = np.repeat(rows.astype(np.int32), np.diff(hotels.starts))
+    described = np.zeros(count + 1, HOTEL)
+    described["stars"] = described["rating"] = np.nan
+    described["rating"][rows] = 0
+    for field, levels in (("stars", STARS), ("rating", RATINGS)):
+        for name, level in levels.items():  # ratings are cumulative, so the highest is written last
+            if name in hotels.names:
+                described[field][owners[hotels.properties == hotels.names.index(name)]] = level
+
+    hashes = hotels.hashes
+    frequency = np.bincount(hotels.properties, minlength=len(hashes))
+    property_ids = np.sort(hashes[np.argsort(-frequency, kind="stable")[: 64 * PROPERTY_WORDS]])
+    flags = np.zeros((count + 1, 64 * PROPERTY_WORDS + 1), np.bool_)  # the last column takes the others
+    flags[owners, rows_of(property_ids, hashes).astype(np.int16)[hotels.properties]] = True
+    return described, property_ids, np.packbits(flags[:, :-1], axis=1, bitorder="little").view("<i8")

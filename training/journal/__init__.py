@@ -1,1 +1,0 @@
-"""Learn from the service's own journal: join its clicks, honour erasures, and retrain."""

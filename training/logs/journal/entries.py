@@ -1,0 +1,76 @@
+"""A journal's lines, as the records that the service made of the same requests."""
+
+import re
+from base64 import b64decode
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ranker.arrays import Ints, Records
+from ranker.events import ACTIONS, EVENT, event_fields
+from ranker.ids import hash_hotel
+from ranker.journal.entries import Entry, clicks_of, scan, session_of
+from ranker.journal.format import from_hex
+from ranker.lists import Lists, one_list
+
+_REPLAYED = re.compile(r"(sim-)?replay-[0-9a-f]{8}-")  # how `aha replay` begins its session ids
+
+
+def scan_numbered(files: Sequence[Path], kind: str, handler: Callable[[Entry, int], object]) -> int:
+    """Like `scan`, for one kind of line. The handler also gets the number of the line's file."""
+
+    def scan_one(number: int) -> int:
+        return scan([files[number]], **{kind: lambda entry: handler(entry, number)})
+
+    return sum(map(scan_one, range(len(files))))
+
+
+def is_replayed(entry: Entry) -> bool:
+    return _REPLAYED.match(entry["session_id"]) is not None
+
+
+def hotels_of(entry: Entry) -> Ints:
+    return np.array(list(map(hash_hotel, entry.get("impressions") or ())), np.int64)
+
+
+def answer_of(ranking: Entry) -> list[int]:
+    """The hotels that it returned, in order."""
+    return [hash_hotel(ranking["impressions"][index]) for index in ranking.get("served") or ()]
+
+
+def events_of(ranking: Entry) -> Records:
+    return np.frombuffer(b64decode(ranking.get("events") or ""), EVENT)
+
+
+def record_of(event: Entry) -> Records:
+    """The one EVENT record that the store was given."""
+    fields = event_fields(
+        ACTIONS[event["action_type"]],
+        event.get("reference"),
+        event["timestamp"],
+        event.get("step"),
+        from_hex(event["identity"]),
+        event.get("impressions") or [],
+        event.get("prices") or [],
+    )
+    return np.array([fields], EVENT)
+
+
+def list_of(entry: Entry) -> Lists:
+    """What a ranking scored, or the list that a clickout carries."""
+    hotels = entry["impressions"]
+    lists = one_list(
+        hotels,
+        entry.get("prices") or [None] * len(hotels),
+        session=session_of(entry),
+        events=events_of(entry).tobytes(),
+        clicks=clicks_of(entry).tobytes(),
+        timestamp=entry["timestamp"],
+        platform=entry.get("platform"),
+        city=entry.get("city"),
+        device=entry.get("device"),
+        filters=[name for name in entry.get("current_filters") or () if name],
+    )
+    lists.contexts["timed"] = bool(entry.get("timed"))
+    return lists

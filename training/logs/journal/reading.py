@@ -1,0 +1,130 @@
+"""Journal files as a log, whose clickouts remember the rankings that led to them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ranker.arrays import Ints
+from ranker.events import EVENT
+from ranker.ids import NONE, hash_name
+from ranker.journal.entries import Entry, scan, session_of, user_of
+from ranker.journal.erasures import Erased
+from ranker.lists import CONTEXT, Lists
+from training.logs.journal.clicks import CLICKED_AGAIN, REPLAYED, TORN, UNJOINED, Click, Clicks
+from training.logs.journal.entries import answer_of, is_replayed, list_of, record_of, scan_numbered
+from training.logs.journal.rankings import Ranking
+from training.logs.journal.served import Packed, ServedRankings, stack
+from training.logs.log import CLICKOUT, SIMULATED_PREFIX, Log
+
+DEGRADED = "click on a degraded ranking"
+
+
+def log_of(files: Sequence[Path], erased: Erased) -> Log:
+    """Its events are in order of arrival, with their repeats. Only the lists that led to a click are kept."""
+    journal = _Journal(erased)
+    journal.dropped[TORN] = scan_numbered(files, "event", journal.add_event)
+    scan_numbered(files, "rank", journal.clicks.offer)
+    journal.join()
+    scan(files, rank=journal.add_ranking)
+    return journal.log()
+
+
+class _Journal:
+    def __init__(self, erased: Erased) -> None:
+        self.clicks, self.dropped = Clicks(), Counter[str]()
+        self._erased, self._served = erased, ServedRankings()
+        self._events, self._arrivals = bytearray(), bytearray()
+        self._names: dict[int, str] = {}
+        self._simulated = False
+        self._rows: dict[Click, int] = {}  # its index among the events
+        self._own_lists: dict[Click, Packed] = {}
+        self._wanted: dict[tuple[int, str], Ranking] = {}  # by session and request id
+        self._users: dict[Ranking, int] = {}
+
+    def add_event(self, event: Entry, file: int) -> None:
+        if is_replayed(event):
+            self.dropped[REPLAYED] += 1
+            return
+        # An erased visitor's events stay for now: they tell which sessions of a plain log must go too.
+        if not self._erased.covers(event) and (click := self.clicks.add(event, file)):
+            self._rows[click] = len(self._events) // EVENT.itemsize
+            if click.shown is not None:
+                self._own_lists[click] = Packed.of(self._list_of(event))
+        self._events += record_of(event).tobytes()
+        self._arrivals += np.array([event["at"], session_of(event), user_of(event)], np.int64).tobytes()
+        self._simulated |= event["session_id"].startswith(SIMULATED_PREFIX)
+
+    def join(self) -> None:
+        self.clicks.join()
+        for click in self.clicks:
+            if not _why_dropped(click):
+                for ranking in filter(None, (click.clicked_on, click.found_in)):
+                    self._wanted[click.session, ranking.request_id] = ranking
+
+    def add_ranking(self, line: Entry) -> None:
+        if ranking := self._wanted.get((session_of(line), line["request_id"])):
+            self._served.add(ranking, self._list_of(line), answer_of(line))
+            self._users[ranking] = user_of(line)
+
+    def _list_of(self, entry: Entry) -> Lists:
+        self._names.update({hash_name(name): name for name in map(entry.get, ("device", "platform")) if name})
+        lists = list_of(entry)
+        return lists._replace(clicks=self._erased.others(lists.clicks))
+
+    def _usable_clicks(self) -> list[Click]:
+        usable = []
+        for click in self.clicks:
+            reason = _why_dropped(click)
+            # A ranking's file may have expired, or lost an erased visitor, since it was first read.
+            if click.found_in not in self._served.lists:
+                click.found_in = None
+            if click.clicked_on not in self._served.lists:
+                click.clicked_on = None
+            if reason := reason or _why_dropped(click):
+                self.dropped[reason] += 1
+            else:
+                usable.append(click)
+        return usable
+
+    def log(self) -> Log:
+        events = np.frombuffer(self._events, EVENT)
+        arrived, sessions, users = np.frombuffer(self._arrivals, np.int64).reshape(-1, 3).T
+        clicks, packed = self._usable_clicks(), []
+        for click in clicks:
+            if ranking := click.clicked_on:
+                row = self._rows[click]
+                packed.append(self._served.lists[ranking])
+                events["position"][row] = packed[-1].hotels.index(click.hotel)
+                users[row] = self._users[ranking] if users[row] == NONE else users[row]
+            else:
+                packed.append(self._own_lists[click])
+        lists, order = stack(packed), np.argsort(arrived, kind="stable")
+        clickouts = np.zeros(len(clicks), CLICKOUT)
+        for name in set(CONTEXT.names or ()) & set(CLICKOUT.names or ()):
+            clickouts[name] = lists.contexts[name]
+        rows: Ints = np.array([self._rows[click] for click in clicks], np.int64)
+        clickouts["event"] = np.argsort(order)[rows]
+        return Log(
+            events=events[order],
+            sessions=sessions[order],
+            users=users[order],
+            clickouts=clickouts,
+            impressions=lists.impressions,
+            prices=lists.prices,
+            filters=lists.filters,
+            dropped=self.dropped,
+            simulated=self._simulated,
+            names=self._names,
+            served=self._served.served(clicks),
+        )
+
+
+def _why_dropped(click: Click) -> str | None:
+    if click.clicked_on is None:
+        return UNJOINED if click.shown is None else None
+    if click.again:
+        return CLICKED_AGAIN
+    # Its ranking looks like a new session's, but the visitor had a history, and clicked because of it.
+    return DEGRADED if click.clicked_on.degraded else None

@@ -1,0 +1,1 @@
+"""Training from end to end: on a log, on a journal, or in folds."""

@@ -1,0 +1,148 @@
+"""From a split of clicks to what the trainers read: tables of statistics, and shards of features."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ranker.arrays import Ints
+from ranker.bundle.folder import load_arrays, save_arrays
+from ranker.tables import Tables
+from training.dataset.attention import Bias, Weighting, count_places, plain_share
+from training.dataset.counts import total
+from training.dataset.examples import Examples
+from training.dataset.lessons import Lessons, lessons_of
+from training.dataset.shards import SHARD_LISTS, Shard, count_rows, sampling_reach, write_shard
+from training.dataset.split import Split
+from training.dataset.statistics import FOLDS, Statistics, folds_of
+from training.dataset.vocabulary import build_vocabulary, count_ids
+from training.logs.log import Hotels
+from training.models.job import Job
+from training.pipeline.checkpoints import Checkpoints
+from training.pipeline.executor import Executor
+from training.pipeline.probes import probe_features
+from training.progress import progress
+from training.settings import Settings
+
+THREADS_PAY_FROM = 10_000  # clicks
+
+Divide = Callable[[Examples], Split]  # splits one partition
+
+
+class Plan(NamedTuple):
+    """What counting found out, which the features depend on."""
+
+    clicks: int
+    reach: float  # see `sampling_reach`
+    bias: Bias
+
+
+def count(
+    executor: Executor, divide: Divide, hotels: Hotels, settings: Settings, checkpoints: Checkpoints
+) -> Plan:
+    """Write the tables of all folds, and those that leave out each one."""
+    clicks, reach, bias = checkpoints.run(
+        "statistics", lambda folder: _count(executor, divide, hotels, settings, folder)
+    )
+    return Plan(clicks, reach, Bias(*bias))
+
+
+def _count(executor: Executor, divide: Divide, hotels: Hotels, settings: Settings, folder: Path) -> Plan:
+    def places_of(_: int, examples: Examples) -> Ints:
+        found = divide(examples).counted.before_browsing()
+        return count_places(found.clicked_places(), found.last_places())
+
+    def statistics_of(_: int, examples: Examples) -> Statistics:
+        counted = divide(examples).counted
+        return Statistics(vocabulary, counted, folds_of(counted, settings.seed), bias)
+
+    def rows_of(_: int, examples: Examples) -> Ints:
+        return count_rows(lessons_of(divide(examples).training, settings))
+
+    with progress("Statistics"):
+        places = total(executor.map("Counting places", places_of))
+        allowed = Weighting.of(settings.model_dump()).within(places).position_bias
+        bias = Bias(journaled=allowed, plain=allowed if settings.plain_bias else 0)
+        ids = total(executor.map("Counting ids", lambda _, own: count_ids(divide(own).counted)))
+        vocabulary = build_vocabulary(ids, hotels, settings)
+        statistics = total(executor.map("Counting clicks", statistics_of))
+        for fold in (None, *range(FOLDS)):
+            save_arrays(folder / _tables_name(fold), statistics.tables(fold))
+        reach = sampling_reach(total(executor.map("Counting rows", rows_of)), settings.forest_rows)
+    share = plain_share(statistics.tables().hotel_tallies)
+    return Plan(int(places[0].sum()), reach, bias._replace(plain=round(bias.plain * share, 3)))
+
+
+def _tables_name(without_fold: int | None) -> str:
+    return "all" if without_fold is None else f"without-{without_fold}"
+
+
+def load_tables(checkpoints: Path, without_fold: int | None = None) -> Tables:
+    return load_arrays(checkpoints / "statistics" / _tables_name(without_fold), Tables)
+
+
+def write_features(
+    executor: Executor, divide: Divide, settings: Settings, checkpoints: Checkpoints, plan: Plan
+) -> Job:
+    threads = settings.threads or (executor.cpus if plan.clicks >= THREADS_PAY_FROM else 1)
+    step_threads, folder = (
+        settings.threads or min(threads, executor.step_cpus),
+        checkpoints.folder / "features",
+    )
+
+    def write(partition: int, examples: Examples) -> dict[str, list[str]]:
+        writer, parts = _Writer(folder, partition, settings, plan.bias, step_threads), divide(examples)
+        training = lessons_of(parts.training, settings)
+        validation = lessons_of(parts.validation, settings, with_looks=False)
+        folds = folds_of(training, settings.seed)
+        others = [load_tables(checkpoints.folder, fold) for fold in range(FOLDS)]
+        one_fold, tables = np.zeros(len(validation), np.int64), [load_tables(checkpoints.folder)]
+        return {
+            "training": writer.write("training", training, folds, others, plan.reach),
+            "validation": writer.write("validation", validation, one_fold, tables, np.inf),
+        }
+
+    written = checkpoints.run("features", lambda _: list(executor.map("Features", write)))
+    training, validation = (
+        [Shard(folder / name) for own in written for name in own[role]] for role in ("training", "validation")
+    )
+    tables = load_tables(checkpoints.folder)
+    return Job(training, validation, tables, probe_features(tables, settings), settings, threads, folder)
+
+
+@dataclass(frozen=True)
+class _Writer:
+    """Writes one partition's shards."""
+
+    folder: Path
+    partition: int
+    settings: Settings
+    bias: Bias
+    threads: int
+
+    def write(
+        self, role: str, lessons: Lessons, folds: Ints, tables: Sequence[Tables], reach: float
+    ) -> list[str]:
+        """Deal the lists at random into shards of equal size, and name those. Each fold has its tables."""
+        if not len(lessons):
+            return []
+        order = np.random.default_rng(self.settings.seed).permutation(len(lessons))
+        hands = np.array_split(order, math.ceil(len(order) / SHARD_LISTS))
+        with (
+            progress(f"Features for {role}", len(hands)) as advance,
+            ThreadPoolExecutor(self.threads) as pool,
+        ):
+
+            def write_one(index: int) -> str:
+                hand, name = hands[index], f"{role}-{self.partition}-{index}"
+                parts = [(lessons.take(hand[folds[hand] == fold]), own) for fold, own in enumerate(tables)]
+                rng = np.random.default_rng([self.settings.seed, index, self.partition])
+                write_shard(self.folder / name, parts, self.settings, self.bias, reach, rng)
+                advance()
+                return name
+
+            return list(pool.map(write_one, range(len(hands))))

@@ -1,0 +1,157 @@
+"""The whole of `aha train`: validate, refit, report and publish."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ranker.bundle.blend import PAPER_WEIGHTS
+from ranker.bundle.bundle import Bundle, load_bundle
+from ranker.bundle.folder import SESSIONS
+from ranker.bundle.manifest import Manifest, write_manifest
+from ranker.bundle.registry import RULE, live_version, set_current
+from training.dataset.attention import Weighting
+from training.dataset.counts import total
+from training.dataset.examples import Examples, examples_of
+from training.dataset.split import Census, Split, claims, hold_out, require_enough, split, whole
+from training.evaluation.figures import summarise
+from training.evaluation.gate import against_rules, objections
+from training.evaluation.outcomes import OUTCOME, Outcomes, rank_clicks
+from training.logs.log import Hotels, Log
+from training.models.device import choose_device
+from training.models.job import Trained
+from training.pipeline.checkpoints import Checkpoints, code_digest, digest
+from training.pipeline.executor import Executor, LocalExecutor
+from training.pipeline.fit import fit
+from training.pipeline.workspace import CHECKPOINTS, draft_in, publish
+from training.settings import Recipe, Settings
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a bundle says of the log that it was trained on."""
+
+    fingerprint: str  # of the log and the hotels
+    events: int
+    dropped: Counter[str]
+    simulated: bool
+    names: dict[int, str]
+
+
+@dataclass(frozen=True)
+class Run:
+    manifest: Manifest
+    validation: Outcomes
+    models: Mapping[str, Trained]  # as validated, before any refit
+
+
+def train(log: Log, hotels: Hotels, recipe: Recipe, models: Path) -> tuple[Path, Manifest]:
+    """Write a bundle into the models folder, resuming an interrupted run if there is one."""
+    examples = examples_of(log).labelled()
+    require_enough(examples)
+    device = choose_device(recipe.settings(len(examples)).network)
+    machine, source = LocalExecutor(examples), _source(log, hotels)
+    rankings = (*log.served.lists, *log.served[1:]) if log.served else ()
+    data = digest(source.fingerprint, *rankings)
+    with draft_in(models, run_key(data, recipe, machine.cpus, device)) as draft:
+        return release(source, build_on(machine, source, hotels, recipe, draft), draft, models)
+
+
+def run_key(data: str, recipe: Recipe, *hardware: object) -> str:
+    """Stands for all that a bundle depends on, so that a run resumes only from stages of its own."""
+    return digest(data, recipe.preset, list(recipe.changes), hardware, code_digest())[:32]
+
+
+def release(source: Source, run: Run, draft: Path, models: Path) -> tuple[Path, Manifest]:
+    """Seal and publish a bundle. The first one in the folder becomes current, if the gate lets it."""
+    seal(source, run, draft)
+    bundle = publish(draft, models)
+    if live_version(models) is None and not objections(run.manifest.validation["gate"]):
+        set_current(models, bundle.name, replacing=RULE)
+    return bundle, run.manifest
+
+
+def seal(log: Log | Source, run: Run, draft: Path) -> None:
+    """Add the report and the manifest, and prove that the bundle loads."""
+    from matplotlib import rc_context  # it is slow to import, and folds need no report
+
+    from training.evaluation.report import write_report
+
+    with rc_context({"svg.hashsalt": "aha"}):  # the plots' ids are random otherwise, and so the checksum
+        write_report(draft / "report.html", run.manifest, run.validation, run.models, log.names)
+    write_manifest(draft, run.manifest)
+    load_bundle(draft, "cpu")
+
+
+def build(log: Log, examples: Examples, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
+    """Write everything that scores into `draft`, from these of the log's clicks."""
+    choose_device(recipe.settings(len(examples)).network)  # refuse now, not after the features
+    return build_on(LocalExecutor(examples), _source(log, hotels), hotels, recipe, draft)
+
+
+def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
+    """The stages go beside `draft`."""
+    census = total(executor.map("Counting sessions", lambda _, own: Census.of(own)))
+    census.require_enough()
+    settings = recipe.settings(census.clicks)
+    held_out = hold_out(executor.map("Splitting", lambda _, own: claims(own, settings)), census, settings)
+
+    def divide(examples: Examples) -> Split:
+        return split(examples, held_out, settings)
+
+    def judge(_: int, examples: Examples) -> Outcomes:
+        clicks = divide(examples).validation
+        return rank_clicks(Bundle(draft, manifest, "auto"), clicks) if len(clicks) else np.zeros(0, OUTCOME)
+
+    fixed = PAPER_WEIGHTS if settings.loss == "binary" else None
+    checkpoints = draft.parent / CHECKPOINTS
+    models, weights, bias = fit(
+        executor, divide, hotels, settings, draft, Checkpoints(checkpoints / "validated"), fixed
+    )
+    manifest = Manifest(
+        simulated=source.simulated,
+        features=[feature.name for feature in settings.chosen_features()],
+        clock=settings.clock,
+        loss=settings.loss,
+        blend=weights,
+        settings={"preset": recipe.preset, "changes": list(recipe.changes), **settings.model_dump()},
+        data={
+            "fingerprint": source.fingerprint,
+            "events": source.events,
+            "clicks": census.clicks,
+            "bounded_users": census.bounded_users,
+            "position_bias": bias._asdict(),
+            "hotels_described": len(hotels.ids),
+            "dropped": dict(source.dropped.most_common()),
+        },
+        validation={},
+    )
+    outcomes = np.concatenate(list(executor.map("Scoring", judge)))
+    weighting = Weighting.of(manifest.settings)
+    manifest.validation = {
+        **summarise(outcomes, weighting),
+        "gate": against_rules(outcomes, weighting),
+        "steps": {name: own.steps for name, own in models.items()},
+    }
+    if settings.refit:
+        again = _with_rounds_of(models, settings)
+        fit(executor, whole, hotels, again, draft, Checkpoints(checkpoints / "refit"), weights)
+    sessions = executor.map("Listing sessions", lambda _, own: np.unique(own.lists.contexts["session"]))
+    np.save(draft / SESSIONS, np.sort(np.concatenate(list(sessions))))
+    return Run(manifest, outcomes, models)
+
+
+def _with_rounds_of(models: Mapping[str, Trained], settings: Settings) -> Settings:
+    forests = {
+        name: getattr(settings, name).model_copy(update={"rounds": models[name].steps})
+        for name in ("lightgbm", "xgboost")
+    }
+    return settings.model_copy(update=forests)
+
+
+def _source(log: Log, hotels: Hotels) -> Source:
+    lists = log.clickouts, log.impressions, log.prices, log.filters
+    fingerprint = digest(log.events, log.sessions, log.users, *lists, *vars(hotels).values())
+    return Source(fingerprint, len(log.events), log.dropped, log.simulated, log.names)
