@@ -26,7 +26,7 @@ TARGETS = {
     "users per session": 730_803 / SESSIONS,
     "sessions with a clickout, %": 100 * 826_842 / SESSIONS,
     "days": 6,
-    **{f"{name}, % of rows": ACTION_SHARES[action - 1] for name, action in ACTIONS.items()},
+    **{f"{name}, % of rows": share for name, share in zip(ACTIONS, ACTION_SHARES, strict=False)},
     "events per session, mean": 17.5,
     "events per session, p50": 4,
     "events per session, p90": 41,

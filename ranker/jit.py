@@ -17,6 +17,7 @@ from numba import njit
 from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+CONSTANTS = ("ids.py", "schema.py", "values.py")  # files without compiled code, whose constants it uses
 
 
 def cache_folder() -> Path:
@@ -31,7 +32,7 @@ def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
         source = path.read_bytes()
-        compiled_in = path.name == "ids.py" or b"ranker.jit" in source or b"np.dtype(" in source
+        compiled_in = path.name in CONSTANTS or b"ranker.jit" in source or b"np.dtype(" in source
         if compiled_in or path.parent != Path(__file__).parent:
             digest.update(source)
     return digest.hexdigest()[:16]

@@ -1,14 +1,16 @@
 """Lists to rank, each with what was known when it was shown. A request is a batch of one."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Floats, Ints, Records
+from ranker.arrays import Doubles, Floats, Ints, Records
 from ranker.events import CLICK, EVENT
 from ranker.ids import hash_hotel, hash_name
+from ranker.schema import Scope, column_id
 from ranker.timestamps import now_ms
+from ranker.values import MAX_NUMBER, read_value
 
 CONTEXT = np.dtype(
     [
@@ -40,6 +42,9 @@ class Lists(NamedTuple):
     filters: Ints
     events: Records  # EVENT: sessions' events, oldest first
     clicks: Records  # CLICK: users' clickouts, oldest first
+    # A site's own columns, of searches and of impressions alike. A bundle takes those that it knows.
+    columns: Ints  # each one's `column_id`
+    values: Doubles  # a row for each of `impressions`, as `read_value` gives them
 
     @property
     def lengths(self) -> Ints:
@@ -49,6 +54,57 @@ class Lists(NamedTuple):
     def take(self, which: slice | Ints) -> "Lists":
         """Some of the lists. Nothing but their contexts is copied."""
         return self._replace(contexts=np.ascontiguousarray(self.contexts[which]))
+
+
+class Sent(NamedTuple):
+    """The `context` and `fields` of one list, as `Lists` holds them."""
+
+    columns: Ints
+    values: Doubles
+
+
+NO_COLUMNS = np.zeros(0, np.int64)
+NOTHING_SENT = Sent(NO_COLUMNS, np.zeros((0, 0)))
+
+
+class ColumnError(ValueError):
+    """A fault in one of a site's own columns, which the caller's message must name."""
+
+    def __init__(self, scope: Scope, name: str, advice: object) -> None:
+        super().__init__(f"{scope}.{name}: {advice}")
+        self.scope, self.name, self.advice = scope, name, str(advice)
+
+
+def read_sent(context: Mapping[str, object], fields: Mapping[str, Sequence[object]], length: int) -> Sent:
+    """For a list of `length` hotels."""
+    columns: dict[int, Sequence[float]] = {}
+    scopes: dict[Scope, Mapping[str, Any]] = {"context": context, "fields": fields}
+    for scope, sent in scopes.items():
+        for name, given in sent.items():
+            try:
+                values = [read_value(given)] * length if scope == "context" else _read_values(given, length)
+            except ValueError as error:
+                raise ColumnError(scope, name, error) from None
+            if columns.setdefault(column_id(scope, name), values) is not values:
+                raise ColumnError(scope, name, "it is sent twice, in different letter case")
+    by_column = np.array(list(columns.values()), np.float64).reshape(len(columns), length)
+    return Sent(np.array(list(columns), np.int64), by_column.T.copy())
+
+
+def _read_values(given: Sequence[object], length: int) -> list[float]:
+    if len(given) != length:
+        raise ValueError(f"{len(given)} values for {length} impressions; write null for an unknown one")
+    return [one if type(one) is float and abs(one) <= MAX_NUMBER else read_value(one) for one in given]
+
+
+def with_columns(values: Doubles, columns: Ints, wanted: Ints) -> Doubles:
+    """The same rows with the `wanted` columns. Those that `columns` lacks are missing."""
+    if np.array_equal(columns, wanted):
+        return values
+    aligned = np.full((len(values), len(wanted)), np.nan)
+    _, given_at, wanted_at = np.intersect1d(columns, wanted, return_indices=True)
+    aligned[:, wanted_at] = values[:, given_at]
+    return aligned
 
 
 def one_list(
@@ -63,18 +119,21 @@ def one_list(
     city: str | None = None,
     device: str | None = None,
     filters: Sequence[str] = (),
+    sent: Sent = NOTHING_SENT,
 ) -> Lists:
     """A request's list, with the EVENT and CLICK records that the store returned for it."""
-    own_events = np.frombuffer(bytearray(events), EVENT)
-    own_clicks = np.frombuffer(bytearray(clicks), CLICK)
+    session_events = np.frombuffer(bytearray(events), EVENT)
+    user_clicks = np.frombuffer(bytearray(clicks), CLICK)
     when = (now_ms(), 0) if timestamp is None else (timestamp, 1)
     where = hash_name(platform), hash_name(city), hash_name(device)
-    parts = 0, len(impressions), 0, len(filters), 0, len(own_events), 0, len(own_clicks)
+    parts = 0, len(impressions), 0, len(filters), 0, len(session_events), 0, len(user_clicks)
     return Lists(
         np.array([(session, *when, *where, *parts)], CONTEXT),
         np.array(list(map(hash_hotel, impressions)), np.int64),
         np.array(prices, np.float32),
         np.array(list(map(hash_name, filters)), np.int64),
-        own_events,
-        own_clicks,
+        session_events,
+        user_clicks,
+        sent.columns,
+        sent.values if len(sent.columns) else np.empty((len(impressions), 0)),
     )

@@ -41,7 +41,7 @@ _STEP = re.compile(r"\+?\d{1,10}([.,](?!000$)\d+)?([eE]\+?\d\d?)?")  # 1,000 cou
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s'])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
 
-class AmbiguousPriceError(ValueError):
+class AmbiguousNumberError(ValueError):
     """`1,250` is a little over one in some countries, and over a thousand in others."""
 
 
@@ -84,16 +84,22 @@ def read_step(text: str | None) -> int | None:
 
 
 def read_price(text: str | None, *, points_group: bool = False) -> float | None:
-    """None if it is unknown. With `points_group`, `1.250` is as ambiguous as `1,250`."""
+    """None if it is unknown."""
     if (text := read_text(text)) is None:
         return None
-    if not text.isdigit() and (grouped := _GROUPED.fullmatch(text)):
-        mark, alone = grouped[1], not grouped[2] and not grouped[3]
-        if alone and (mark == "," or (mark == "." and points_group)):
-            raise AmbiguousPriceError
-        if mark != "." or not alone:
-            text = text.replace(mark, "")
-    price = float(text.replace(",", "."))
-    if not 0 <= price <= MAX_PRICE:
+    if not 0 <= (price := read_number(text, points_group=points_group)) <= MAX_PRICE:
         raise ValueError(f"write a number from 0 to {MAX_PRICE:,}")
     return price
+
+
+def read_number(text: str, *, points_group: bool = False) -> float:
+    """With `points_group`, `1.250` is as ambiguous as `1,250`."""
+    if not text.isdigit() and (grouped := _GROUPED.fullmatch(text.lstrip("+-"))):
+        mark, alone = grouped[1], not grouped[2] and not grouped[3]
+        if alone and (mark == "," or (mark == "." and points_group)):
+            raise AmbiguousNumberError(
+                f"{text} may be a fraction or have a separator for thousands; write 1250.5"
+            )
+        if mark != "." or not alone:
+            text = text.replace(mark, "")
+    return float(text.replace(",", "."))

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Array, Floats, Ints, Records
+from ranker.arrays import Array, Doubles, Floats, Ints, Records
 from ranker.jit import inner
+from ranker.schema import KINDS, SCOPES, Schema
 
 PROPERTY_WORDS = 4  # a hotel's properties are bits: the 256 commonest
 RARE = 0  # the code that rare and unseen ids share; the others rise with frequency
@@ -23,6 +24,11 @@ TALLY = np.dtype(
 )
 
 HOTEL = np.dtype([("code", "<i4"), ("stars", "<f4"), ("rating", "<f4")])
+
+# A schema's column, for compiled code.
+COLUMN = np.dtype([("id", "<i8"), ("scope", "u1"), ("kind", "u1")])
+CONTEXT_SCOPE, HOTEL_SCOPE = SCOPES.index("context"), SCOPES.index("hotel")
+NUMBER, DATE, CATEGORY = KINDS.index("number"), KINDS.index("date"), KINDS.index("category")
 
 
 class Tables(NamedTuple):
@@ -47,6 +53,46 @@ class Tables(NamedTuple):
     touches: Floats  # per hotel, the sessions that looked at it
     pair_ids: Ints  # hotel XOR platform
     pair_clicks: Floats
+    # A site's own data, in the order of the schema.
+    columns: Records  # COLUMN
+    coordinates: Ints  # see `Schema.coordinates`
+    action_codes: Ints
+    hotel_values: Doubles  # per hotel, its value in each column of hotels
+    category_ids: Ints  # see `category_key`
+    category_codes: Ints
+    category_tallies: Records  # a statistic too
+
+
+def empty_tables() -> Tables:
+    """Tables that know no hotel, with the types of a bundle's, so that the same compiled code reads them."""
+    tallies, floats = np.zeros(1, TALLY), np.zeros(1, np.float32)
+    return Tables._make(np.zeros(0, np.int64) for _ in Tables._fields)._replace(
+        hotels=np.zeros(1, HOTEL),
+        properties=np.zeros((1, PROPERTY_WORDS), np.int64),
+        city_codes=np.zeros(1, np.int64),
+        platform_codes=np.zeros(1, np.int64),
+        device_codes=np.zeros(1, np.int64),
+        overall=tallies,
+        hotel_tallies=tallies,
+        city_tallies=tallies,
+        position_tallies=tallies,
+        price_rank_tallies=tallies,
+        touches=floats,
+        pair_clicks=floats,
+        columns=np.zeros(0, COLUMN),
+        hotel_values=np.zeros((1, 0)),
+        category_codes=np.zeros(1, np.int64),
+        category_tallies=tallies,
+    )
+
+
+def with_schema(tables: Tables, schema: Schema) -> Tables:
+    columns = [(column.id, SCOPES.index(column.scope), KINDS.index(column.kind)) for column in schema.columns]
+    return tables._replace(
+        columns=np.array(columns, COLUMN),
+        coordinates=np.array(schema.coordinates(), np.int64),
+        action_codes=np.array([action.code for action in schema.actions], np.int64),
+    )
 
 
 @inner

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from ranker.bundle.blend import BLENDS, PAPER_WEIGHTS
-from ranker.bundle.encoding import KNOTS, Encoding, encode
+from ranker.bundle.encoding import empty_encoding, encode
 from ranker.events import identify
 from ranker.features import FEATURES, columns_of, compute
 from ranker.forest import Forest
 from ranker.lists import one_list
-from ranker.rules import empty_tables
+from ranker.tables import empty_tables
 
 ONE_SPLIT = """tree
 num_class=1
@@ -38,11 +38,10 @@ end of trees
 
 def warm() -> None:
     """Compile everything that loading a bundle, ranking and recording will call."""
-    integers, knots = np.zeros(0, np.int64), np.zeros((0, KNOTS), np.float32)
     lists = one_list([], [])
     identify(lists.events, np.zeros(0, np.bool_))
     features = compute(lists, empty_tables(), columns_of(FEATURES), "last-event")
-    encode(features, Encoding(integers, knots, knots, integers, integers, integers))
+    encode(features, empty_encoding())
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "lightgbm.txt")
         model.write_text(ONE_SPLIT)

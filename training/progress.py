@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from ranker.schema import Schema
+
 console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
 QUIET_SECONDS = 60  # in a log file, the longest that a task stays silent
@@ -36,3 +38,12 @@ def print_counts(events: int, clickouts: int, dropped: Counter[str]) -> None:
     console.print(f"{events:,} events, {clickouts:,} usable clickouts")
     for reason, count in dropped.most_common():
         console.print(f"  dropped {count:,}: {reason}")
+
+
+def print_schema(schema: Schema) -> None:
+    if schema.columns:
+        console.print("Columns:", ", ".join(f"{column.label} ({column.kind})" for column in schema.columns))
+    for label, reason in schema.left_out.items():
+        console.print(f"  left out {label}: {reason}")
+    if schema.actions:
+        console.print("Further actions:", ", ".join(action.name for action in schema.actions))

@@ -10,9 +10,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt,
 
 from ranker.bundle.blend import Loss
 from ranker.errors import AhaError
-from ranker.features import FEATURES, Clock, Feature
+from ranker.features import FEATURES, Clock, Feature, features_of, site
+from ranker.schema import NO_SCHEMA, Schema
 
-GROUPS = tuple(dict.fromkeys(feature.group for feature in FEATURES.values()))
+GROUPS = (*dict.fromkeys(feature.group for feature in FEATURES.values()), site.COLUMNS, site.ACTIONS)
 SMALLEST, LARGEST = 500, 2_000_000  # the clicks between which the default sizes itself
 
 CommaSeparated = BeforeValidator(
@@ -70,6 +71,13 @@ class Settings(Section):
     without: Annotated[list[Literal[GROUPS]], CommaSeparated] = Field(  # type: ignore[valid-type]
         [], description="Feature groups to leave out."
     )
+    categories: Annotated[list[str], CommaSeparated] = Field(
+        [], description="Columns whose numbers are ids. The site file's `categories` sets this."
+    )
+    given_order: bool = Field(
+        True,
+        description="False for a site with no ranking of its own: the order of a list then plays no part.",
+    )
     loss: Loss = Field(description="Learn which hotel of a list is clicked, or whether each one is.")
     moments: Literal["both", "either", "click"] = Field(
         description="Learn from both lists that led to a click, one of them at random, or the last alone."
@@ -98,11 +106,13 @@ class Settings(Section):
     xgboost: ForestSettings
     network: NetworkSettings
 
-    def chosen_features(self) -> list[Feature]:
+    def chosen_features(self, schema: Schema = NO_SCHEMA) -> list[Feature]:
         return [
             feature
-            for feature in FEATURES.values()
-            if (feature.paper or self.features == "all") and feature.group not in self.without
+            for feature in features_of(schema).values()
+            if (feature.paper or self.features == "all")
+            and feature.group not in self.without
+            and (self.given_order or not feature.ordered)
         ]
 
 

@@ -45,7 +45,7 @@ def retrain(
     version = registry.live_version(models) or registry.RULE
     live = None if version == registry.RULE else load_bundle(registry.bundle_path(models, version), "cpu")
     recipe = recipe_after(live, changes or ())
-    hotels = hotels_of(live.tables) if live and not items else load_hotels(items)
+    hotels = hotels_of(live.tables, live.schema) if live and not items else load_hotels(items)
     if not len(hotels.ids):
         print("No hotel file: give --items in every run until a bundle that had it is promoted.")
     log = load_journal(journal)

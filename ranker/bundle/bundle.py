@@ -7,7 +7,7 @@ import numpy as np
 
 from ranker.arrays import Doubles, Floats
 from ranker.bundle.blend import BLENDS, MODELS, Scores
-from ranker.bundle.encoding import Encoding, encode
+from ranker.bundle.encoding import empty_encoding, encode
 from ranker.bundle.folder import (
     ENCODING,
     LIGHTGBM,
@@ -21,10 +21,12 @@ from ranker.bundle.folder import (
 from ranker.bundle.manifest import Manifest, damaged, read_manifest, verify_files
 from ranker.bundle.network import Device, Network
 from ranker.errors import AhaError, BundleError
-from ranker.features import FEATURES, Features, columns_of, compute
+from ranker.features import Features, columns_of, compute, features_of
 from ranker.forest import Forest
-from ranker.lists import Lists
-from ranker.tables import Tables
+from ranker.lists import ColumnError, Lists, Sent, one_list
+from ranker.schema import ACCEPTED, EXPECTED
+from ranker.tables import empty_tables
+from ranker.values import forms_of
 
 TOLERANCE = 1e-4
 
@@ -39,7 +41,7 @@ class Scorers:
         self.device = self.network.device
         self.lightgbm = Forest.from_lightgbm(folder / LIGHTGBM)
         self.xgboost = Forest.from_xgboost(folder / XGBOOST)
-        self.encoding = snapshot_arrays(folder / ENCODING, Encoding)
+        self.encoding = snapshot_arrays(folder / ENCODING, empty_encoding())
 
     def margins(self, features: Features) -> tuple[Floats, Doubles, Doubles]:
         """In the order of MODELS."""
@@ -55,10 +57,23 @@ class Bundle(Scorers):
         self.folder = folder
         self.version = folder.name
         self.manifest = manifest
-        self.tables = snapshot_arrays(folder / TABLES, Tables)
-        self.columns = columns_of(manifest.features)
+        self.tables = snapshot_arrays(folder / TABLES, empty_tables())
+        self.schema = manifest.site
+        features = features_of(self.schema)
+        self.features = [features[name] for name in manifest.features]
+        self.columns = columns_of(manifest.features, self.schema)
+        self._sent_columns = {column.id: column for column in self.schema.columns if column.scope != "hotel"}
         self._blend = BLENDS[manifest.loss]
         self._weights = tuple(manifest.blend[model] for model in MODELS)
+
+    def check(self, sent: Sent) -> None:
+        """Refuse a value of another kind than its column had in training. `score` takes one for missing."""
+        forms = np.bitwise_or.reduce(
+            1 << forms_of(sent.values), axis=0
+        ).tolist()  # a bit for each that occurs
+        for sent_id, occurring in zip(sent.columns.tolist(), forms, strict=True):
+            if (column := self._sent_columns.get(sent_id)) and occurring & ~ACCEPTED[column.kind]:
+                raise ColumnError(column.scope, column.name, f"it should be {EXPECTED[column.kind]}, or null")
 
     def score(self, lists: Lists) -> Scores:
         features = compute(lists, self.tables, self.columns, self.manifest.clock)
@@ -74,18 +89,19 @@ def load_bundle(path: Path, device: Device = "auto") -> Bundle:
         raise BundleError(f"There is no bundle {path.name} in {path.parent}. See `aha models list`.")
     manifest = read_manifest(path)
     verify_files(path, manifest)
-    if unknown := [name for name in manifest.features if name not in FEATURES]:
+    known = features_of(manifest.site)
+    if unknown := [name for name in manifest.features if name not in known]:
         raise BundleError(f"Bundle {path.name} needs newer features ({', '.join(unknown)}). Upgrade aha.")
     try:
         bundle = Bundle(path, manifest, device)
-        scores = bundle.score(snapshot_arrays(path / PROBES, Lists))
+        scores = bundle.score(snapshot_arrays(path / PROBES, one_list([], [])))
         expected = np.load(path / PROBE_SCORES)
     except AhaError:
         raise
     except Exception as error:  # each of the three libraries has exceptions of its own
         raise damaged(path, f"it does not load ({error})") from error
-    for name, own, theirs in zip((*MODELS, "blend"), scores, expected, strict=False):
-        if not (gap := np.abs(own - theirs).max()) <= TOLERANCE:
+    for name, ours, theirs in zip((*MODELS, "blend"), scores, expected, strict=False):
+        if not (gap := np.abs(ours - theirs).max()) <= TOLERANCE:
             raise BundleError(
                 f"Bundle {path.name} does not reproduce its probes: the {name} scores are off by {gap:.2g}. "
                 "Use the library versions in constraints.txt, or train a new bundle."

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ranker.arrays import Array, Floats, Ints
-from ranker.events import Action
+from ranker.events import TRIVAGO_ACTIONS
 from ranker.features import Features
 from ranker.jit import compiled
 
 KNOTS = 32
-FIRST_HOTEL = len(Action) + 1  # the table starts with "no event" and the actions; the hotels follow
 
 
 class Encoding(NamedTuple):
@@ -21,6 +20,15 @@ class Encoding(NamedTuple):
     code_columns: Ints
     code_starts: Ints  # a category's first row in the embedding table
     code_ends: Ints  # and its last, which larger values share
+    first_hotel: (
+        Ints  # one row number: the table starts with "no event" and the actions, and the hotels follow
+    )
+
+
+def empty_encoding(own_actions: int = 0) -> Encoding:
+    integers, knots = np.zeros(0, np.int64), np.zeros((0, KNOTS), np.float32)
+    first_hotel = np.array([1 + TRIVAGO_ACTIONS + own_actions], np.int64)
+    return Encoding(integers, knots, knots, integers, integers, integers, first_hotel)
 
 
 class Inputs(NamedTuple):
@@ -79,6 +87,6 @@ def _encode(
     pairs = np.empty((len(lengths), longest, 2), np.int64)
     for owner in range(len(lengths)):
         for e in range(longest):
-            pairs[owner, e, 0] = FIRST_HOTEL + history[owner, e, 0] + 1
+            pairs[owner, e, 0] = encoding.first_hotel[0] + history[owner, e, 0] + 1
             pairs[owner, e, 1] = history[owner, e, 1]
     return numbers, codes, owners, pairs, events

@@ -12,7 +12,7 @@ from ranker.bundle.blend import MODELS, Scores
 from ranker.bundle.bundle import Bundle
 from ranker.bundle.folder import LIGHTGBM, XGBOOST
 from ranker.errors import AhaError
-from ranker.features import FEATURES, compute
+from ranker.features import compute
 from ranker.lists import Lists
 
 LARGEST = 8  # features named for each hotel
@@ -26,7 +26,7 @@ class Explainer:
 
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
-        self._features = [FEATURES[name] for name in bundle.manifest.features]
+        self._features = bundle.features
         # Read now, because the files may be changed or deleted before the first explanation.
         self._files = [(bundle.folder / name).read_bytes() for name in (LIGHTGBM, XGBOOST)]
         self._forests: tuple[Shapley, Shapley] | None = None

@@ -28,6 +28,12 @@ def load_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
     return kind(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in kind._fields))
 
 
-def snapshot_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
-    """Safe from any change to the files. A service's workers share one copy."""
-    return kind(*(load_snapshot(folder / f"{name}.npy") for name in kind._fields))
+def snapshot_arrays(folder: Path, blank: Arrays) -> Arrays:
+    """Safe from any change to the files. A service's workers share one copy.
+
+    An array that an earlier format did not have is taken from `blank`. The manifest's checksums tell that
+    from one that was lost.
+    """
+    return blank._replace(
+        **{path.stem: load_snapshot(path) for path in folder.glob("*.npy") if path.stem in blank._fields}
+    )

@@ -10,15 +10,17 @@ from pydantic import BaseModel
 from ranker.bundle.blend import Loss
 from ranker.bundle.registry import MANIFEST
 from ranker.errors import BundleError
+from ranker.schema import NO_SCHEMA, Schema
 from ranker.timestamps import Clock
 
-FORMAT = 2  # 1 had no `loss`
+FORMAT = 3  # 1 had no `loss`, and 2 no `site`
 
 
 class Manifest(BaseModel):
     format: int = FORMAT
     simulated: bool  # trained on simulated data, so its figures say nothing of real visitors
     features: list[str]
+    site: Schema = NO_SCHEMA
     clock: Clock
     loss: Loss = "binary"
     blend: dict[str, float]  # each model's weight

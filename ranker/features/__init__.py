@@ -5,7 +5,7 @@ its arithmetic. A bundle asks for features by name, so changed arithmetic needs 
 """
 
 from ranker.features.catalogue import FEATURES, Feature
-from ranker.features.compute import HISTORY, Features, columns_of, compute
+from ranker.features.compute import HISTORY, Features, columns_of, compute, features_of
 from ranker.timestamps import Clock
 
-__all__ = ["FEATURES", "HISTORY", "Clock", "Feature", "Features", "columns_of", "compute"]
+__all__ = ["FEATURES", "HISTORY", "Clock", "Feature", "Features", "columns_of", "compute", "features_of"]

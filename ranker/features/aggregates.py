@@ -22,7 +22,10 @@ def click_rate(tally: Any, overall: Any) -> float:
 
 
 POSITION_CLICK_RATE = feature(
-    "position_click_rate", "The smoothed click rate of its position, over the overall rate.", direction=1
+    "position_click_rate",
+    "The smoothed click rate of its position, over the overall rate.",
+    direction=1,
+    ordered=True,
 )
 PRICE_RANK_CLICK_RATE = feature(
     "price_rank_click_rate", "The smoothed click rate of its price rank, over the overall rate.", direction=1

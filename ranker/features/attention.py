@@ -19,13 +19,19 @@ PATH = 5
 DECAY = 0.8  # per event
 LONGEST_DWELL = 300.0  # seconds; after that the visitor was away
 
-DISTANCE = feature("distance", "Its position minus that of the most recently touched listed hotel.")
-DISTANCE_2 = feature("distance_2", "Its position minus the second latest that the visitor moved through.")
-DISTANCE_FROM_PREDICTED = feature("distance_from_predicted", "Its position minus the predicted one.")
-PATH_2 = feature("path_2", "The second latest position that the visitor moved through.")
-feature("path_3", "The third latest position that the visitor moved through.")
-feature("path_4", "The fourth latest position that the visitor moved through.")
-feature("path_5", "The fifth latest position that the visitor moved through.")
+DISTANCE = feature(
+    "distance", "Its position minus that of the most recently touched listed hotel.", ordered=True
+)
+DISTANCE_2 = feature(
+    "distance_2", "Its position minus the second latest that the visitor moved through.", ordered=True
+)
+DISTANCE_FROM_PREDICTED = feature(
+    "distance_from_predicted", "Its position minus the predicted one.", ordered=True
+)
+PATH_2 = feature("path_2", "The second latest position that the visitor moved through.", ordered=True)
+feature("path_3", "The third latest position that the visitor moved through.", ordered=True)
+feature("path_4", "The fourth latest position that the visitor moved through.", ordered=True)
+feature("path_5", "The fifth latest position that the visitor moved through.", ordered=True)
 
 
 @inner
@@ -57,7 +63,7 @@ EVENTS_SINCE_TOUCH = feature("events_since_touch", "Events since this hotel was 
 HOTELS_SINCE_TOUCH = feature("hotels_since_touch", "Distinct hotels touched since this one was.")
 EVENTS_SINCE_LISTED = feature("events_since_listed", "Events since any listed hotel was touched.")
 TOUCHED_HOTELS = feature("touched_hotels", "How many of the listed hotels were touched.")
-PAST_FURTHEST = feature("past_furthest", "Its position minus that of the lowest touched hotel.")
+PAST_FURTHEST = feature("past_furthest", "Its position minus that of the lowest touched hotel.", ordered=True)
 
 
 @inner
@@ -111,7 +117,9 @@ def interest(out: Floats, events: Records, touched: Ints, now: int) -> None:
 SESSION_CLICKS = feature("session_clicks", "Earlier clickouts in the session.")
 CLICKS_SINCE_CLICK = feature("clicks_since_click", "Clickouts since the last one on this hotel.")
 REPEAT_SHARE = feature("repeat_share", "The share of clickouts that repeated the one before them.")
-SAME_PLACE = feature("same_place", "1 if the last clicked hotel is still where it was clicked, else 0.")
+SAME_PLACE = feature(
+    "same_place", "1 if the last clicked hotel is still where it was clicked, else 0.", ordered=True
+)
 
 
 @inner

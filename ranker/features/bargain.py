@@ -11,7 +11,7 @@ feature = Group("bargain")
 
 LEAST_SPREAD = 0.05  # prices that are all but equal must not make a cent look like a lot
 
-PRICE_TO_FIRST = feature("price_to_first", "Its price against the first hotel's.")
+PRICE_TO_FIRST = feature("price_to_first", "Its price against the first hotel's.", ordered=True)
 PRICE_TO_CHEAPEST = feature("price_to_cheapest", "Its price against the cheapest listed.")
 PRICE_SPREAD = feature("price_spread", "The standard deviation of the list's log prices.")
 PRICE_IN_SPREADS = feature("price_in_spreads", "Its price against the list's mean, over that plus 0.05.")
@@ -31,12 +31,14 @@ def against_whole_list(out: Floats, log_prices: Floats) -> None:
         out[PRICE_IN_SPREADS, i] = (log_prices[i] - middle) / (spread + LEAST_SPREAD)
 
 
-PRICE_TO_ABOVE = feature("price_to_above", "Its price against the mean of the hotels above it.")
+PRICE_TO_ABOVE = feature("price_to_above", "Its price against the mean of the hotels above it.", ordered=True)
 PRICE_TO_THREE_ABOVE = feature(
-    "price_to_three_above", "Its price against the cheapest of the three just above it."
+    "price_to_three_above", "Its price against the cheapest of the three just above it.", ordered=True
 )
-CHEAPER_ABOVE = feature("cheaper_above", "How many hotels above it are cheaper.")
-CHEAPER_ABOVE_SHARE = feature("cheaper_above_share", "The share of the hotels above it that are cheaper.")
+CHEAPER_ABOVE = feature("cheaper_above", "How many hotels above it are cheaper.", ordered=True)
+CHEAPER_ABOVE_SHARE = feature(
+    "cheaper_above_share", "The share of the hotels above it that are cheaper.", ordered=True
+)
 
 
 @inner
@@ -59,10 +61,12 @@ def against_above(out: Floats, log_prices: Floats) -> None:
 
 
 PLACES_SINCE_CHEAPER = feature(
-    "places_since_cheaper", "Places up to a hotel that is no dearer, or to just above the list."
+    "places_since_cheaper", "Places up to a hotel that is no dearer, or to just above the list.", ordered=True
 )
 PLACES_UNTIL_CHEAPER = feature(
-    "places_until_cheaper", "Places down to a hotel that is no dearer, or to just below the list."
+    "places_until_cheaper",
+    "Places down to a hotel that is no dearer, or to just below the list.",
+    ordered=True,
 )
 
 

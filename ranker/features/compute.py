@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ranker.arrays import Array, Bools, Floats, Ints
-from ranker.events import MAX_CLICKS
+from ranker.events import IS_ON_HOTEL, TRIVAGO_ACTIONS, Action, code_of
 from ranker.features import (
     aggregates,
     attention,
@@ -19,18 +19,20 @@ from ranker.features import (
     rhythm,
     scan,
     session,
+    site,
     user,
     visit,
 )
 from ranker.features.arithmetic import fill
-from ranker.features.catalogue import FEATURES
-from ranker.jit import compiled
+from ranker.features.catalogue import FEATURES, Feature
+from ranker.jit import compiled, inner
 from ranker.lists import Lists
+from ranker.schema import NO_SCHEMA, Schema
 from ranker.tables import RARE, Tables, find
 from ranker.timestamps import Clock
 
 HISTORY = 30  # events that the network reads
-ALL = len(FEATURES)
+BUILT_IN = len(FEATURES)
 
 
 class Features(NamedTuple):
@@ -40,8 +42,14 @@ class Features(NamedTuple):
     known: Bools  # per row: was the hotel listed in training?
 
 
-def columns_of(names: Iterable[str]) -> Ints:
-    return np.array([FEATURES[name].column for name in names], np.int64)
+def features_of(schema: Schema) -> dict[str, Feature]:
+    """The built-in features, then those that a site's own columns and actions give."""
+    return FEATURES | {feature.name: feature for feature in site.site_features(schema, BUILT_IN)}
+
+
+def columns_of(names: Iterable[str], schema: Schema = NO_SCHEMA) -> Ints:
+    features = features_of(schema)
+    return np.array([features[name].column for name in names], np.int64)
 
 
 def compute(lists: Lists, tables: Tables, columns: Ints, clock: Clock) -> Features:
@@ -61,19 +69,20 @@ def compute(lists: Lists, tables: Tables, columns: Ints, clock: Clock) -> Featur
 def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, request_clock: bool) -> None:
     overall = tables.overall[0]
     path = np.empty(attention.PATH, np.float32)
-    first = 0
+    sources, first = site.sources_of(lists, tables), 0
     for index, context in enumerate(lists.contexts):
         impressions = lists.impressions[context["hotels_start"] : context["hotels_stop"]]
         prices = lists.prices[context["hotels_start"] : context["hotels_stop"]]
         filters = lists.filters[context["filters_start"] : context["filters_stop"]]
         events = visit.live_events(lists.events[context["events_start"] : context["events_stop"]], context)
-        clicks_start = max(context["clicks_start"], context["clicks_stop"] - MAX_CLICKS)
-        clicks = lists.clicks[clicks_start : context["clicks_stop"]]
         length = len(impressions)
         if not length:
             continue
 
         last_event = events[-1]["timestamp"] if len(events) else visit.NEVER
+        clicks = visit.live_clicks(
+            lists.clicks[context["clicks_start"] : context["clicks_stop"]], context, last_event
+        )
         now = context["timestamp"] if request_clock else last_event
         numbers = visit.number_hotels(impressions, events, clicks)
         touched, clicked = numbers[length : length + len(events)], numbers[length + len(events) :]
@@ -84,8 +93,8 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         for i in range(length):
             rows[i] = find(tables.hotel_ids, impressions[i])
             log_prices[i] = math.log1p(prices[i])
-        out = np.empty((ALL, length), np.float32)
-        for feature in range(ALL):
+        out = np.empty((BUILT_IN + site.row_count(tables), length), np.float32)
+        for feature in range(len(out)):
             fill(out[feature], math.nan)
 
         impression.shown(out, prices, scratch)
@@ -133,7 +142,10 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         intent.point_of_interest(out, events)
         intent.filter_match(out, rows, tables.properties, tables.property_ids, events, filters)
         intent.similarity(out, rows, tables.properties, tables.hotel_ids, events, touched)
-        user.history(out, log_prices, clicks, clicked, context, now, last_event)
+        user.history(out, log_prices, clicks, clicked, context, now)
+        if len(sources):
+            site.from_columns(out[BUILT_IN:], context, lists, sources, rows, events, clicks, numbers, tables)
+        site.from_actions(out, events, touched, tables.action_codes)
 
         for i in range(length):
             features.known[first + i] = tables.hotel_tallies[rows[i]]["shown"] > 0
@@ -146,4 +158,15 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
             if touched[e] != visit.NO_HOTEL:
                 code = tables.hotels[find(tables.hotel_ids, events[e]["reference"])]["code"]
             features.history[index, e - skipped, 0] = code
-            features.history[index, e - skipped, 1] = events[e]["action"]
+            features.history[index, e - skipped, 1] = _action_number(events[e], tables.action_codes)
+
+
+@inner
+def _action_number(event: Any, known_codes: Ints) -> int:
+    """From 1: trivago's actions, then the schema's. One that is new to the bundle passes for a like one."""
+    if event["action"] <= TRIVAGO_ACTIONS:
+        return int(event["action"])
+    for index in range(len(known_codes)):
+        if known_codes[index] == code_of(event):
+            return TRIVAGO_ACTIONS + 1 + index
+    return Action.INFO.value if IS_ON_HOTEL[event["action"]] else Action.POI.value

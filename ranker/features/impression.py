@@ -9,7 +9,7 @@ feature = Group("list", paper=True)
 
 PRICE = feature("price", "The price shown.")
 PRICE_RANK = feature("price_rank", "How many listed hotels are cheaper.", "level")
-POSITION = feature("position", "Its place in the list, from 0.", "level", direction=-1)
+POSITION = feature("position", "Its place in the list, from 0.", "level", direction=-1, ordered=True)
 LENGTH = feature("length", "How many hotels are listed.", direction=-1)
 
 

@@ -3,7 +3,7 @@
 import math
 
 from ranker.arrays import Floats, Ints, Records
-from ranker.events import UNLISTED
+from ranker.events import UNLISTED, Action
 from ranker.features.arithmetic import fill, rank, subtract
 from ranker.features.catalogue import Group
 from ranker.features.impression import POSITION
@@ -25,13 +25,20 @@ def against_list(out: Floats, log_prices: Floats, ordered: Floats) -> None:
         subtract(out[PRICE_TO_MEDIAN], log_prices, median)
 
 
-PRICE_TO_PREVIOUS = feature("price_to_previous", "Its price against the hotel just above it.", direction=-1)
-PRICE_TO_NEXT = feature("price_to_next", "Its price against the hotel just below it.", direction=-1)
+PRICE_TO_PREVIOUS = feature(
+    "price_to_previous", "Its price against the hotel just above it.", direction=-1, ordered=True
+)
+PRICE_TO_NEXT = feature(
+    "price_to_next", "Its price against the hotel just below it.", direction=-1, ordered=True
+)
 PRICE_TO_CHEAPEST_ABOVE = feature(
-    "price_to_cheapest_above", "Its price against the cheapest hotel anywhere above it.", direction=-1
+    "price_to_cheapest_above",
+    "Its price against the cheapest hotel anywhere above it.",
+    direction=-1,
+    ordered=True,
 )
 RISING_SHARE = feature(
-    "rising_share", "The share of neighbours whose price does not fall: 1 if sorted by it."
+    "rising_share", "The share of neighbours whose price does not fall: 1 if sorted by it.", ordered=True
 )
 
 
@@ -86,7 +93,7 @@ PRICE_TO_LAST_CLICKED = feature(
     "price_to_last_clicked", "Its price against the last price clicked in this session."
 )
 POSITION_TO_CLICKED = feature(
-    "position_to_clicked", "Its position minus the mean of those clicked in this session."
+    "position_to_clicked", "Its position minus the mean of those clicked in this session.", ordered=True
 )
 
 
@@ -94,6 +101,8 @@ POSITION_TO_CLICKED = feature(
 def against_clicked(out: Floats, log_prices: Floats, events: Records) -> None:
     prices, priced, last, positions, placed = 0.0, 0.0, math.nan, 0.0, 0.0
     for event in events:
+        if event["action"] != Action.CLICKOUT.value:
+            continue
         if not math.isnan(event["price"]):
             last = math.log1p(event["price"])
             prices += last

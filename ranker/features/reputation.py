@@ -15,16 +15,21 @@ PRIOR_CLICKS = 3.0  # a hotel starts from this many clicks, all of them expected
 
 LIFT = feature("lift", "Its clicks over those that its places alone would bring, smoothed.", direction=1)
 USUAL_POSITION = feature("usual_position", "Its mean position.")
-POSITION_TO_USUAL = feature("position_to_usual", "Its position minus its mean position.")
+POSITION_TO_USUAL = feature("position_to_usual", "Its position minus its mean position.", ordered=True)
 EXPOSURE = feature("exposure", "How often it is listed, per million impressions.")
 TOUCH_RATE = feature("touch_rate", "Sessions that looked at it per impression, smoothed.", direction=1)
+
+
+@inner
+def lift(tally: Any) -> float:
+    return float((tally["clicks"] + PRIOR_CLICKS) / (tally["expected"] + PRIOR_CLICKS))
 
 
 @inner
 def record(out: Floats, rows: Ints, hotels: Records, touches: Floats, overall: Any) -> None:
     for i in range(len(rows)):
         tally = hotels[rows[i]]
-        out[LIFT, i] = (tally["clicks"] + PRIOR_CLICKS) / (tally["expected"] + PRIOR_CLICKS)
+        out[LIFT, i] = lift(tally)
         out[USUAL_POSITION, i] = tally["position"]
         out[POSITION_TO_USUAL, i] = i - tally["position"]
         out[EXPOSURE, i] = 1e6 * tally["shown"] / (overall["shown"] + 1.0)

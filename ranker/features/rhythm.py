@@ -3,7 +3,7 @@
 import math
 
 from ranker.arrays import Floats, Ints, Records
-from ranker.events import Action
+from ranker.events import IS_LIST_CHANGE, Action
 from ranker.features.arithmetic import fill, seconds
 from ranker.features.catalogue import Group
 from ranker.features.visit import NO_HOTEL
@@ -48,7 +48,7 @@ def fresh_touches(out: Floats, events: Records, touched: Ints) -> None:
     fill(out[TOUCHES_SINCE_CHANGE], 0.0)
     fill(out[LOOKS_SINCE_CLICK], 0.0)
     change = len(events) - 1
-    while change >= 0 and events[change]["action"] <= Action.ITEM_SEARCH.value:
+    while change >= 0 and not IS_LIST_CHANGE[events[change]["action"]]:
         change -= 1
     fill(out[EVENTS_SINCE_CHANGE], float(len(events) - 1 - change) if change >= 0 else math.nan)
     for e in range(len(events)):

@@ -3,7 +3,7 @@
 import math
 
 from ranker.arrays import Floats, Records
-from ranker.events import UNLISTED
+from ranker.events import UNLISTED, Action
 from ranker.features.arithmetic import fill, greater, lesser, subtract
 from ranker.features.attention import DISTANCE, EVENTS_SINCE_TOUCH, PAST_FURTHEST, TOUCHED_HOTELS
 from ranker.features.catalogue import Group
@@ -13,12 +13,16 @@ from ranker.jit import inner
 
 feature = Group("scan")
 
-PLACES_BELOW = feature("places_below", "How many hotels are listed below it.")
-PLACES_BELOW_CURSOR = feature("places_below_cursor", "How many are listed below the cursor.")
-STRIDE = feature("stride", "The places down to the lowest touched hotel, for each hotel touched.")
-STRIDES_AWAY = feature("strides_away", "Its distance from the cursor, in strides.")
+PLACES_BELOW = feature("places_below", "How many hotels are listed below it.", ordered=True)
+PLACES_BELOW_CURSOR = feature("places_below_cursor", "How many are listed below the cursor.", ordered=True)
+STRIDE = feature(
+    "stride", "The places down to the lowest touched hotel, for each hotel touched.", ordered=True
+)
+STRIDES_AWAY = feature("strides_away", "Its distance from the cursor, in strides.", ordered=True)
 UNTOUCHED_BETWEEN = feature(
-    "untouched_between", "Untouched hotels between the cursor and it; negative above the cursor."
+    "untouched_between",
+    "Untouched hotels between the cursor and it; negative above the cursor.",
+    ordered=True,
 )
 
 
@@ -42,8 +46,8 @@ def strides(out: Floats, cursor: float) -> None:
             untouched += math.isnan(out[EVENTS_SINCE_TOUCH, i])
 
 
-TOUCHED_ABOVE = feature("touched_above", "Places up to the nearest touched hotel above it.")
-TOUCHED_BELOW = feature("touched_below", "Places down to the nearest touched hotel below it.")
+TOUCHED_ABOVE = feature("touched_above", "Places up to the nearest touched hotel above it.", ordered=True)
+TOUCHED_BELOW = feature("touched_below", "Places down to the nearest touched hotel below it.", ordered=True)
 
 
 @inner
@@ -59,9 +63,13 @@ def gaps(out: Floats) -> None:
             below = up
 
 
-CHEAPER_BETWEEN = feature("cheaper_between", "Below the cursor: how many hotels between the two are cheaper.")
+CHEAPER_BETWEEN = feature(
+    "cheaper_between", "Below the cursor: how many hotels between the two are cheaper.", ordered=True
+)
 APTER_BETWEEN = feature(
-    "apter_between", "Below the cursor: how many between the two are nearer the touched hotels' mean price."
+    "apter_between",
+    "Below the cursor: how many between the two are nearer the touched hotels' mean price.",
+    ordered=True,
 )
 
 
@@ -112,7 +120,7 @@ PRICE_TO_DEAREST_CLICKED = feature(
     "price_to_dearest_clicked", "Its price against the highest clicked in this session."
 )
 POSITION_TO_LAST_CLICKED = feature(
-    "position_to_last_clicked", "Its position minus that of the last click, on whichever list."
+    "position_to_last_clicked", "Its position minus that of the last click, on whichever list.", ordered=True
 )
 TOP_CLICK_SHARE = feature("top_click_share", "The share of the session's clicks that were on a first hotel.")
 
@@ -121,7 +129,7 @@ TOP_CLICK_SHARE = feature("top_click_share", "The share of the session's clicks 
 def clicked_range(out: Floats, log_prices: Floats, events: Records) -> None:
     cheapest, dearest, last, on_top, placed = math.nan, math.nan, math.nan, 0.0, 0.0
     for event in events:
-        if event["position"] != UNLISTED:
+        if event["action"] == Action.CLICKOUT.value and event["position"] != UNLISTED:
             price = math.log1p(float(event["price"]))
             cheapest, dearest = lesser(cheapest, price), greater(dearest, price)
             last = float(event["position"])

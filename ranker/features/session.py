@@ -1,6 +1,7 @@
 """The paper's section 3.6.2: what the visitor did. To touch a hotel is to do anything that names it."""
 
 from ranker.arrays import Floats, Ints, Records
+from ranker.events import Action
 from ranker.features.arithmetic import fill, seconds
 from ranker.features.catalogue import Group
 from ranker.features.visit import NO_HOTEL
@@ -26,7 +27,9 @@ def times(out: Floats, events: Records, touched: Ints, now: int, request_clock: 
 
 
 IS_LAST_TOUCHED = feature("is_last_touched", "1 if it is the last touched hotel.", direction=1)
-LAST_TOUCHED_POSITION = feature("last_touched_position", "Where the last touched hotel is, if it is listed.")
+LAST_TOUCHED_POSITION = feature(
+    "last_touched_position", "Where the last touched hotel is, if it is listed.", ordered=True
+)
 
 
 @inner
@@ -40,9 +43,13 @@ def last_touched(out: Floats, touched: Ints) -> None:
         fill(out[LAST_TOUCHED_POSITION], float(touched[e]))
 
 
-LAST_LISTED_POSITION = feature("last_listed_position", "Where the most recently touched listed hotel is.")
+LAST_LISTED_POSITION = feature(
+    "last_listed_position", "Where the most recently touched listed hotel is.", ordered=True
+)
 PREDICTED_POSITION = feature(
-    "predicted_position", "The latest position that the visitor moved through, plus the move that led there."
+    "predicted_position",
+    "The latest position that the visitor moved through, plus the move that led there.",
+    ordered=True,
 )
 
 
@@ -66,5 +73,5 @@ def counts(out: Floats, events: Records, touched: Ints) -> None:
     for count in range(CLICKOUTS, ITEM_SEARCHES + 1):
         fill(out[count], 0.0)
     for e in range(len(events)):
-        if 0 <= touched[e] < out.shape[1]:
+        if 0 <= touched[e] < out.shape[1] and events[e]["action"] <= Action.ITEM_SEARCH.value:
             out[CLICKOUTS + events[e]["action"] - 1, touched[e]] += 1

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from ranker.arrays import Floats, Ints, Records
-from ranker.events import UNLISTED, USER_LIFETIME_MS
+from ranker.events import UNLISTED
 from ranker.features.arithmetic import fill, seconds, subtract
 from ranker.features.catalogue import Group
 from ranker.features.impression import POSITION
@@ -25,23 +25,17 @@ PRICE_TO_USER = feature(
     "price_to_user", "Its price against the mean that the user clicked in other sessions."
 )
 POSITION_TO_USER = feature(
-    "position_to_user", "Its position minus the mean that the user clicked in other sessions."
+    "position_to_user", "Its position minus the mean that the user clicked in other sessions.", ordered=True
 )
 
 
 @inner
-def history(
-    out: Floats, log_prices: Floats, clicks: Records, clicked: Ints, context: Any, now: int, last_event: int
-) -> None:
+def history(out: Floats, log_prices: Floats, clicks: Records, clicked: Ints, context: Any, now: int) -> None:
     fill(out[USER_HOTEL_CLICKS], 0.0)
     count, prices, priced, positions, placed = 0, 0.0, 0.0, 0.0, 0.0
-    # Our own clock says nothing of the age of a replayed click, so without a timestamp the events decide.
-    latest = context["timestamp"] if context["timed"] else last_event
-    if len(clicks) and not context["timed"]:
-        latest = max(latest, clicks[len(clicks) - 1]["timestamp"])
     for c in range(len(clicks) - 1, -1, -1):
         click = clicks[c]
-        if click["session"] == context["session"] or latest - click["timestamp"] > USER_LIFETIME_MS:
+        if click["session"] == context["session"]:
             continue
         if not count and now != NEVER:
             fill(out[USER_AWAY_SECONDS], seconds(click["timestamp"], now))

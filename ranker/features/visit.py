@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Floats, Ints, Records
-from ranker.events import MAX_EVENTS, SESSION_LIFETIME_MS, Action
+from ranker.events import IS_ON_HOTEL, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS
 from ranker.features.arithmetic import fill
 from ranker.ids import NONE
 from ranker.jit import inner
@@ -29,6 +29,19 @@ def live_events(events: Records, context: Any) -> Records:
 
 
 @inner
+def live_clicks(clicks: Records, context: Any, last_event: int) -> Records:
+    """The same for a user's clickouts: the latest ones, as far as they have not expired."""
+    # Our own clock says nothing of the age of a replayed click, so without a timestamp the events decide.
+    now = context["timestamp"] if context["timed"] else last_event
+    if len(clicks) and not context["timed"]:
+        now = max(now, clicks[len(clicks) - 1]["timestamp"])
+    start = max(0, len(clicks) - MAX_CLICKS)
+    while start < len(clicks) and now - clicks[start]["timestamp"] > USER_LIFETIME_MS:
+        start += 1
+    return clicks[start:]
+
+
+@inner
 def number_hotels(impressions: Ints, events: Records, clicks: Records) -> Ints:
     """A number for the hotel of each impression, event and click, in that order, or NO_HOTEL.
 
@@ -38,7 +51,7 @@ def number_hotels(impressions: Ints, events: Records, clicks: Records) -> Ints:
     for i in range(len(impressions)):
         hotels[i] = impressions[i]
     for i in range(len(events)):
-        touches = events[i]["action"] <= Action.ITEM_SEARCH.value
+        touches = IS_ON_HOTEL[events[i]["action"]]
         hotels[len(impressions) + i] = events[i]["reference"] if touches else NONE
     for i in range(len(clicks)):
         hotels[len(impressions) + len(events) + i] = clicks[i]["reference"]

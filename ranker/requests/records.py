@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ranker.arrays import Records
-from ranker.events import EVENT, Action, event_fields, identify
+from ranker.events import EVENT, HOTEL_ACTIONS, event_fields, identify
 from ranker.ids import NONE, hash_id, plain_id
 from ranker.requests.models import Event
 from ranker.timestamps import now_ms
@@ -31,7 +31,7 @@ def to_records(events: Sequence[Event]) -> Records:
 
 def count_without_hotel(events: Sequence[Event]) -> int:
     """The actions on a hotel that name none, and so tell a ranking next to nothing."""
-    return sum(event.action_type <= Action.ITEM_SEARCH and not plain_id(event.reference) for event in events)
+    return sum(event.action_type in HOTEL_ACTIONS and not plain_id(event.reference) for event in events)
 
 
 def _fields(event: Event, now: int) -> tuple[float, ...]:

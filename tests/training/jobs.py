@@ -4,10 +4,11 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from ranker.schema import NO_SCHEMA
 from training.dataset.split import Census, claims, hold_out, split
 from training.pipeline.checkpoints import Checkpoints
 from training.pipeline.executor import LocalExecutor
-from training.pipeline.prepare import count, write_features
+from training.pipeline.prepare import Fitting, count, write_features
 
 
 def split_of(examples, settings):
@@ -15,9 +16,9 @@ def split_of(examples, settings):
     return split(examples, held_out, settings)
 
 
-def job_on(executor, divide, hotels, settings, checkpoints):
-    plan = count(executor, divide, hotels, settings, checkpoints)
-    return write_features(executor, divide, settings, checkpoints, plan)
+def job_on(executor, divide, hotels, settings, checkpoints, schema=NO_SCHEMA):
+    fitting = Fitting(executor, divide, hotels, schema, settings, checkpoints)
+    return write_features(fitting, count(fitting))
 
 
 def job_of(parts, hotels, settings, folder):

@@ -11,7 +11,7 @@ from training.cluster.partitions import partition
 from training.cluster.tasks import check_nodes, connected, spread, worker_nodes
 from training.logs.log import Hotels
 from training.pipeline.checkpoints import Checkpoints, digest
-from training.pipeline.train import Source, build_on, release, run_key
+from training.pipeline.train import Source, build_on, hotels_digest, release, run_key
 from training.pipeline.workspace import CHECKPOINTS, draft_in
 from training.progress import print_counts
 from training.settings import SMALLEST, Recipe
@@ -29,7 +29,7 @@ def train_on_ray(
         if device == "cuda" and not gpus:
             raise AhaError("network.device is cuda, but a Ray worker has no GPU. Set it to auto or cpu.")
         check_nodes(nodes, files)
-        fingerprint = digest(*spread("Fingerprints", checksum, files), *vars(hotels).values())
+        fingerprint = digest(*spread("Fingerprints", checksum, files), hotels_digest(hotels))
         with draft_in(models.resolve(), run_key(fingerprint, recipe, "ray", workers, cpus, gpus)) as draft:
             check_nodes(nodes, [draft])
             checkpoints = Checkpoints(draft.parent / CHECKPOINTS / "log")

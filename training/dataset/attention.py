@@ -54,6 +54,7 @@ class Bias(NamedTuple):
 
     journaled: float = 0
     plain: float = 0
+    weight_clip: float = Weighting().weight_clip
 
     def attention(self, examples: Examples) -> Doubles:
         """Per row, the chance that it was seen, over the mean of its list's hotels that were shown."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ranker.arrays import Ints, Records
-from ranker.events import UNLISTED, Action
+from ranker.events import IS_LOOK, UNLISTED
 from ranker.jit import compiled, inner
 from ranker.lists import Lists
 
@@ -67,7 +67,7 @@ def _position_looked_at(lists: Lists, index: int, event: int) -> int:
     context = lists.contexts[index]
     if event < context["events_start"]:
         return UNLISTED
-    if Action.IMAGE.value <= lists.events[event]["action"] <= Action.DEALS.value:
+    if IS_LOOK[lists.events[event]["action"]]:
         for row in range(context["hotels_start"], context["hotels_stop"]):
             if lists.impressions[row] == lists.events[event]["reference"]:
                 return int(row - context["hotels_start"])

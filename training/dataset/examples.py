@@ -8,7 +8,7 @@ import numpy as np
 from ranker.arrays import Array, Bools, Ints, Records, offsets, spans
 from ranker.events import CLICK, EVENT, Action
 from ranker.ids import NONE
-from ranker.lists import CONTEXT, Lists
+from ranker.lists import CONTEXT, Lists, with_columns
 from training.dataset.browsing import before_browsing
 from training.logs.log import NO_RANKING, Log, Served
 
@@ -91,7 +91,9 @@ def examples_of(log: Log) -> Examples:
 
     sizes = np.diff(firsts, append=len(log.sessions))
     owners = owners_of(log.sessions[firsts], np.arange(len(firsts)).repeat(sizes), log.users)
-    lists = Lists(contexts, log.impressions, log.prices, log.filters, log.events, clicks)
+    lists = Lists(
+        contexts, log.impressions, log.prices, log.filters, log.events, clicks, log.columns, log.values
+    )
     labels = log.events["position"][at].astype(np.int64)
     examples = Examples(
         lists=lists,
@@ -127,8 +129,16 @@ def _as_served(examples: Examples, served: Served) -> Examples:
     for part, name in ARRAYS_BY_PART.items():
         rankings[f"{part}_start"] += len(getattr(logged, name))
         rankings[f"{part}_stop"] += len(getattr(logged, name))
-    arrays: list[Array] = [np.concatenate([logged[i], served.lists[i]]) for i in range(1, len(logged))]
-    lists = Lists(logged.contexts.copy(), *arrays)
+    columns = np.union1d(logged.columns, served.lists.columns)
+    parts = [
+        part._replace(values=with_columns(part.values, part.columns, columns))
+        for part in (logged, served.lists)
+    ]
+    joined = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in (*ARRAYS_BY_PART.values(), "prices", "values")
+    }
+    lists = Lists(contexts=logged.contexts.copy(), columns=columns, **joined)
     journaled, known = served.clicked != NO_RANKING, served.found != NO_RANKING
     lists.contexts[journaled] = rankings[served.clicked[journaled]]
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 from ranker.ids import hash_name
+from ranker.schema import NO_SCHEMA, Schema
 from ranker.tables import Tables
 from training.dataset.vocabulary import RATINGS, STARS
 from training.logs.log import Hotels
 
 
-def hotels_of(tables: Tables) -> Hotels:
+def hotels_of(tables: Tables, schema: Schema = NO_SCHEMA) -> Hotels:
     """Properties come back as hashes, but for stars and ratings, which training looks up by name."""
     rows = np.flatnonzero(~np.isnan(tables.hotels["rating"][:-1]))  # those that the hotel file had
     names = sorted([*STARS, *RATINGS])
@@ -24,4 +25,7 @@ def hotels_of(tables: Tables) -> Hotels:
             flags[:, names.index(name)] |= tables.hotels[field][rows] == level
     starts = np.r_[0, flags.sum(axis=1).cumsum()]
     properties = np.broadcast_to(np.arange(flags.shape[1], dtype=np.int32), flags.shape)[flags]
-    return Hotels(tables.hotel_ids[rows], starts, properties, names, tuple(unnamed))
+    values = {
+        column.name: tables.hotel_values[rows, place] for place, column in enumerate(schema.of("hotel"))
+    }
+    return Hotels(tables.hotel_ids[rows], starts, properties, names, tuple(unnamed), values)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ranker.arrays import Array, Floats, Ints, offsets, spans
 from ranker.events import MAX_HOTELS, UNLISTED
-from ranker.features import Features, columns_of, compute
+from ranker.features import Features, compute
 from ranker.tables import Tables
 from training.dataset.attention import Bias
 from training.dataset.choices import Choices
@@ -50,13 +50,13 @@ class Shard:
 def write_shard(
     folder: Path,
     parts: Sequence[tuple[Lessons, Tables]],
+    columns: Ints,
     settings: Settings,
     bias: Bias,
     reach: float,
     rng: np.random.Generator,
 ) -> None:
     """Each part is computed with its own tables. For `reach`, see `sampling_reach`."""
-    columns = columns_of(feature.name for feature in settings.chosen_features())
     computed = [compute(lessons.lists, tables, columns, settings.clock) for lessons, tables in parts]
     features = Features(*map(np.concatenate, zip(*computed, strict=True)))
     choices = Choices.joined([_choices(lessons, bias, settings) for lessons, _ in parts if len(lessons)])

@@ -1,23 +1,24 @@
 """The tables that count clicks. A training row gets them from the other folds, so it never sees its label."""
 
 import copy
+import itertools
 
 import numpy as np
 
 from ranker.arrays import Array, Bools, Ints, Records, spans
-from ranker.events import MAX_HOTELS, Action
+from ranker.events import IS_LOOK, MAX_HOTELS, Action
 from ranker.features import columns_of, compute
-from ranker.tables import TALLY, Tables
+from ranker.features.site import category_keys
+from ranker.tables import CONTEXT_SCOPE, TALLY, Tables
 from training.dataset.attention import Bias
 from training.dataset.counts import Counts, total
 from training.dataset.examples import Examples
 from training.dataset.split import random_by_id
-from training.dataset.vocabulary import rows_of
+from training.dataset.vocabulary import category_columns, rows_of
 
 FOLDS = 5
 BATCH = 100_000  # lists
 GRAIN = 2.0**-24  # fractions are summed as whole numbers of it, which add up the same in any order
-MOST_CREDIT = 5  # clicks that one in a poor place may count for
 
 # What is summed over the impressions that have something in common. `seen` counts each by its attention,
 # and `expected` by its share of the list's. Those two and the logarithms are in grains.
@@ -40,6 +41,7 @@ class Statistics:
         sizes = {
             "hotel": len(vocabulary.hotel_tallies),
             "city": len(vocabulary.city_tallies),
+            "category": len(vocabulary.category_tallies),
             "position": MAX_HOTELS,
             "price_rank": MAX_HOTELS + 1,  # the last row takes unknown prices
         }
@@ -47,10 +49,10 @@ class Statistics:
         self._touches = np.zeros((FOLDS, sizes["hotel"]), np.int32)
         self._pairs = [Counts.of(np.zeros(0, np.int64))] * FOLDS  # the clicks on a hotel from a platform
         for fold in range(FOLDS):
-            own = examples.take(np.flatnonzero(folds == fold))
-            for batch in own.before_browsing().batches(BATCH):
+            in_fold = examples.take(np.flatnonzero(folds == fold))
+            for batch in in_fold.before_browsing().batches(BATCH):
                 self._add(fold, batch)
-            self._touches[fold] = self._count_touches(own)
+            self._touches[fold] = self._count_touches(in_fold)
 
     def __add__(self, other: "Statistics") -> "Statistics":
         both = copy.copy(self)
@@ -82,12 +84,19 @@ class Statistics:
             "position": positions.astype(np.int64),
             "price_rank": np.nan_to_num(price_ranks, nan=-1).astype(np.int64),
         }
-        for name, key in keys.items():
+        of_hotels = (
+            one for one in category_columns(vocabulary) if vocabulary.columns["scope"][one] != CONTEXT_SCOPE
+        )
+        categories = (
+            ("category", rows_of(vocabulary.category_ids, category_keys(lists, vocabulary, column)))
+            for column in of_hotels
+        )
+        for name, key in itertools.chain(keys.items(), categories):
             sums = self._sums[name][fold]
             key %= sums.shape[1]
             for column, amount in zip(sums, SUMS, strict=True):
                 column += np.bincount(key, amounts[amount] * shown, len(column)).astype(np.int64)
-        credits = _grains(np.minimum(1 / attention[clicked], MOST_CREDIT))
+        credits = _grains(np.minimum(1 / attention[clicked], self._bias.weight_clip))
         self._pairs[fold] += Counts.weighted(hotels[clicked] ^ lists.contexts["platform"], credits)
 
     def _count_touches(self, examples: Examples) -> Array:
@@ -97,22 +106,22 @@ class Statistics:
         starts, stops = contexts["events_start"][last], contexts["events_stop"][last]
         events = examples.lists.events[spans(starts, stops)]
         hotels = rows_of(self._vocabulary.hotel_ids, events["reference"])
-        looks = (
-            (hotels >= 0) & (events["action"] > Action.CLICKOUT) & (events["action"] <= Action.ITEM_SEARCH)
-        )
+        looks = (hotels >= 0) & (IS_LOOK[events["action"]] | (events["action"] == Action.ITEM_SEARCH))
         sessions = np.repeat(np.arange(len(last)), stops - starts)
         return np.bincount(np.unique((sessions * size + hotels)[looks]) % size, minlength=size)
 
     def tables(self, without_fold: int | None = None) -> Tables:
         kept: Bools = np.arange(FOLDS) != without_fold
         sums = {name: sums[kept].sum(axis=0) for name, sums in self._sums.items()}
-        sums["hotel"][:, -1] = sums["city"][:, -1] = 0  # nothing is known of an unknown id
+        for name in ("hotel", "city", "category"):
+            sums[name][:, -1] = 0  # nothing is known of an unknown id
         pairs = total(self._pairs[fold] for fold in np.flatnonzero(kept))
         longest = np.flatnonzero(self._sums["position"].any(axis=(0, 1))).max(initial=0) + 1
         return self._vocabulary._replace(
             overall=_tallies(sums["position"].sum(axis=1, keepdims=True)),
             hotel_tallies=_tallies(sums["hotel"], by_attention=True),
             city_tallies=_tallies(sums["city"]),
+            category_tallies=_tallies(sums["category"]),
             position_tallies=_tallies(sums["position"][:, :longest]),
             price_rank_tallies=_tallies(sums["price_rank"][:, :longest]),
             touches=self._touches[kept].sum(axis=0).astype(np.float32),

@@ -1,20 +1,34 @@
 """The tables that no label enters: ids, their codes, and the hotels' properties."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ranker.arrays import Array, Ints, Records
+from ranker.arrays import Array, Ints, Records, offsets
+from ranker.features.site import category_keys
 from ranker.ids import NONE
-from ranker.tables import HOTEL, PROPERTY_WORDS, RARE, TALLY, Tables
-from training.dataset.counts import Counts
+from ranker.schema import NO_SCHEMA, Schema
+from ranker.tables import (
+    CATEGORY,
+    CONTEXT_SCOPE,
+    HOTEL,
+    PROPERTY_WORDS,
+    RARE,
+    TALLY,
+    Tables,
+    empty_tables,
+    with_schema,
+)
+from training.dataset.counts import Counts, total
 from training.dataset.examples import Examples
 from training.logs.log import Hotels
 from training.settings import Settings
 
 STARS = {f"{stars} star": stars for stars in range(1, 6)}
 RATINGS = {"satisfactory rating": 1, "good rating": 2, "very good rating": 3, "excellent rating": 4}
+MOST_CATEGORIES = 50_000  # of one column; the rarer ones count as unseen
 NO_HOTELS = Hotels(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.int32), [])
 
 
@@ -37,7 +51,7 @@ class IdCounts:
     devices: Counts
 
     def __add__(self, other: "IdCounts") -> "IdCounts":
-        return IdCounts(**{name: own + getattr(other, name) for name, own in vars(self).items()})
+        return IdCounts(**{name: counts + getattr(other, name) for name, counts in vars(self).items()})
 
 
 def count_ids(examples: Examples) -> IdCounts:
@@ -45,30 +59,70 @@ def count_ids(examples: Examples) -> IdCounts:
     return IdCounts(Counts.of(examples.lists.impressions[examples.rows()]), *map(Counts.of, places))
 
 
-def build_vocabulary(seen: IdCounts, hotels: Hotels, settings: Settings) -> Tables:
-    """Tables whose statistics are still blank."""
+def build_vocabulary(
+    seen: IdCounts, hotels: Hotels, settings: Settings, schema: Schema = NO_SCHEMA
+) -> Tables:
+    """Tables whose statistics are still blank, and that know no category of the schema's yet."""
     listed, codes = _codes(seen.hotels, settings.rare, settings.hotel_codes)
     hotel_ids = np.union1d(listed, hotels.ids)
-    described, property_ids, properties = _describe(hotels, rows_of(hotel_ids, hotels.ids), len(hotel_ids))
+    rows = rows_of(hotel_ids, hotels.ids)
+    described, property_ids, properties = _describe(hotels, rows, len(hotel_ids))
     described["code"][rows_of(hotel_ids, listed)] = codes[:-1]
+    hotel_values = np.full((len(hotel_ids) + 1, len(schema.of("hotel"))), np.nan)
+    for place, column in enumerate(schema.of("hotel")):
+        hotel_values[rows, place] = hotels.columns[column.name]
     city_ids, city_codes = _codes(seen.cities, settings.rare)
-    return Tables(
-        hotel_ids,
-        described,
-        properties,
-        property_ids,
-        city_ids,
-        city_codes,
-        *_codes(seen.platforms, settings.rare),
-        *_codes(seen.devices, settings.rare),
+    platform_ids, platform_codes = _codes(seen.platforms, settings.rare)
+    device_ids, device_codes = _codes(seen.devices, settings.rare)
+    return with_schema(empty_tables(), schema)._replace(
+        hotel_ids=hotel_ids,
+        hotels=described,
+        properties=properties,
+        property_ids=property_ids,
+        hotel_values=hotel_values,
+        city_ids=city_ids,
+        city_codes=city_codes,
+        platform_ids=platform_ids,
+        platform_codes=platform_codes,
+        device_ids=device_ids,
+        device_codes=device_codes,
         overall=empty_tallies(1),
         hotel_tallies=empty_tallies(len(hotel_ids) + 1),
         city_tallies=empty_tallies(len(city_ids) + 1),
         position_tallies=empty_tallies(1),
         price_rank_tallies=empty_tallies(1),
         touches=np.zeros(len(hotel_ids) + 1, np.float32),
-        pair_ids=np.zeros(0, np.int64),
-        pair_clicks=np.zeros(1, np.float32),
+    )
+
+
+def category_columns(tables: Tables) -> list[int]:
+    return list(np.flatnonzero(tables.columns["kind"] == CATEGORY).tolist())
+
+
+def count_categories(examples: Examples, vocabulary: Tables) -> list[Counts]:
+    """For each of the `category_columns`, in how many searches or impressions each value occurs."""
+    counts, first_rows = [], offsets(examples.lists.lengths)[:-1]
+    for column in category_columns(vocabulary):
+        keys = category_keys(examples.lists, vocabulary, column)
+        counts.append(
+            Counts.of(keys[first_rows] if vocabulary.columns["scope"][column] == CONTEXT_SCOPE else keys)
+        )
+    return counts
+
+
+def with_categories(vocabulary: Tables, counted: Iterable[list[Counts]], rare: int) -> Tables:
+    """`counted` is each partition's `count_categories`."""
+    ids, codes = [], []
+    for seen in map(total, zip(*counted, strict=True)):
+        commonest = np.sort(np.argsort(seen.counts, kind="stable")[-MOST_CATEGORIES:])
+        column_ids, column_codes = _codes(Counts(seen.ids[commonest], seen.counts[commonest]), rare)
+        ids.append(column_ids)
+        codes.append(column_codes[:-1])
+    order = np.argsort(np.concatenate(ids))
+    return vocabulary._replace(
+        category_ids=np.concatenate(ids)[order],
+        category_codes=np.append(np.concatenate(codes)[order], RARE),
+        category_tallies=empty_tallies(len(order) + 1),
     )
 
 

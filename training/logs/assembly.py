@@ -13,6 +13,7 @@ from ranker.arrays import Array, Bools, Ints, Records, offsets, spans
 from ranker.errors import AhaError
 from ranker.events import UNLISTED, Action
 from ranker.ids import NONE, hash_hotel
+from ranker.lists import NO_COLUMNS
 from training.logs.chunks import NOT_LISTED, clean
 from training.logs.formats import read_rows
 from training.logs.layouts import HOTELS, LOG
@@ -97,6 +98,8 @@ def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
         impressions=arrays.pop("impressions")[hotels],
         prices=arrays.pop("prices")[hotels],
         filters=arrays.pop("filters")[filters],
+        columns=NO_COLUMNS,
+        values=np.empty((len(hotels), 0)),
         dropped=+dropped,
         simulated=reading.simulated,
         names=reading.names,

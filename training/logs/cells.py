@@ -150,7 +150,7 @@ def _read_numbers(
     def number(text: str | None) -> float | None:
         try:
             return absent if text is None else read(text)
-        except row.AmbiguousPriceError:
+        except row.AmbiguousNumberError:
             return AMBIGUOUS
         except ValueError:
             return UNREADABLE

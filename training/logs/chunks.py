@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ranker.arrays import Array, Bools, Floats, Ints, offsets
-from ranker.events import ACTIONS, EVENT, MAX_HOTELS, NO_STEP, UNLISTED, Action, identify
+from ranker.events import ACTIONS, EVENT, IS_ON_HOTEL, MAX_HOTELS, NO_STEP, UNLISTED, Action, identify
 from ranker.ids import NONE, hash_id, hash_name
 from ranker.row import read_action
 from training.logs.cells import (
@@ -62,7 +62,7 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
     for name in ("action_type", "platform", "city", "device", "timestamp", "current_filters"):
         cells[name] = read_text(rows, name)
     actions = cells["action_type"].map(lambda text: read_action(text) or 0)
-    on_hotel = (actions > 0) & (actions <= Action.ITEM_SEARCH)
+    on_hotel = IS_ON_HOTEL[actions]
     cells["reference"] = read_ids(rows, "reference", hotels=on_hotel)
     cells["impressions"] = read_ids(rows, "impressions", hotels=True)
     sessions, shown, filters = cells["session_id"], cells["impressions"], cells["current_filters"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Array, Floats, Ints, Records
+from ranker.arrays import Array, Doubles, Floats, Ints, Records
 from ranker.ids import hash_name
 from ranker.lists import Lists
 
@@ -23,6 +23,7 @@ CLICKOUT = np.dtype(
         ("hotels_stop", "<i8"),
         ("filters_start", "<i8"),  # its part of `Log.filters`
         ("filters_stop", "<i8"),
+        ("search", "<i8"),  # the hash of its `search_id`, or NONE
         ("hidden", "?"),  # the reference is empty: a target of a test log
     ]
 )
@@ -67,9 +68,12 @@ class Log:
     impressions: Ints
     prices: Floats
     filters: Ints
+    columns: Ints  # as in `Lists`
+    values: Doubles
     dropped: Counter[str]  # rows by reason
     simulated: bool
-    names: dict[int, str] = field(default_factory=dict)  # of the devices and platforms, by hash
+    # Devices and platforms by their hash, `columns`' labels by their id, and own actions by their code.
+    names: dict[int, str] = field(default_factory=dict)
     text: Any = None  # on request, a pyarrow table of the cleaned rows, one per event
     served: Served | None = None  # if a journal was read
     headers: dict[Path, list[str]] = field(default_factory=dict)  # each plain file's column names
@@ -83,9 +87,10 @@ class Hotels:
     starts: Ints
     properties: Array  # int32
     names: list[str]  # sorted, as `plain_name` spells them
-    unnamed: tuple[
-        int, ...
-    ] = ()  # the hashes of further properties, which is all that a bundle keeps of them
+    unnamed: tuple[int, ...] = ()  # further properties' hashes, which is all that a bundle keeps of them
+    columns: dict[str, Doubles] = field(
+        default_factory=dict
+    )  # by `plain_name`: a `read_value` for each hotel
 
     @property
     def hashes(self) -> Ints:

@@ -12,6 +12,7 @@ from ranker.errors import AhaError
 from ranker.ids import NONE
 from ranker.journal.entries import files_in
 from ranker.journal.erasures import Erased, find_erased
+from ranker.lists import with_columns
 from training.logs import assembly
 from training.logs.formats import sort_sources
 from training.logs.journal.reading import log_of
@@ -52,6 +53,7 @@ def _joined(journal: Log, plain: Log) -> Log:
         return np.concatenate([getattr(journal, name), getattr(plain, name)])
 
     assert journal.served
+    columns = np.union1d(journal.columns, plain.columns)
     return Log(
         events=both("events"),
         sessions=both("sessions"),
@@ -60,6 +62,8 @@ def _joined(journal: Log, plain: Log) -> Log:
         impressions=both("impressions"),
         prices=both("prices"),
         filters=both("filters"),
+        columns=columns,
+        values=np.concatenate([with_columns(log.values, log.columns, columns) for log in (journal, plain)]),
         dropped=journal.dropped + plain.dropped,
         simulated=journal.simulated or plain.simulated,
         names=journal.names | plain.names,

@@ -27,14 +27,14 @@ class Dense(nn.Module):
 
     def __init__(self, wide: int, narrow: int, settings: NetworkSettings, summary: bool) -> None:
         super().__init__()
-        self.own = nn.Sequential(Dropout(settings.dropout), nn.Linear(wide, narrow))
+        self.linear = nn.Sequential(Dropout(settings.dropout), nn.Linear(wide, narrow))
         self.summary = nn.Linear(wide, narrow, bias=False) if summary else None
         self.activation = (
             nn.Sequential(nn.BatchNorm1d(narrow), nn.ReLU()) if settings.batch_norm else nn.SiLU()
         )
 
     def forward(self, hotels: Tensor, owners: Tensor, lists: int) -> Tensor:
-        sums = self.own(hotels)
+        sums = self.linear(hotels)
         if self.summary:
             lengths = _list_sums(torch.ones_like(hotels[:, :1]), owners, lists)
             means = _list_sums(hotels, owners, lists) / lengths.clamp(min=1)

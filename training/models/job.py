@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Floats
-from ranker.features import Features
+from ranker.features import Feature, Features
 from ranker.tables import Tables
 from training.dataset.choices import Choices
 from training.dataset.shards import Shard
@@ -22,6 +22,7 @@ class Job:
     validation: Sequence[Shard]  # empty in a refit
     tables: Tables
     probes: Features
+    features: Sequence[Feature]
     settings: Settings
     threads: int
     bundle: Path
@@ -40,7 +41,7 @@ class Job:
 
     @property
     def directions(self) -> list[int]:
-        return [feature.direction * self.settings.monotone for feature in self.settings.chosen_features()]
+        return [feature.direction * self.settings.monotone for feature in self.features]
 
     def watched_shards(self) -> Sequence[Shard]:
         lists = np.cumsum([len(shard.choices().lengths) for shard in self.validation])

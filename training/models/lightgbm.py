@@ -33,20 +33,20 @@ class _Rows(lgb.Sequence):
 
 
 def train_lightgbm(job: Job) -> Trained:
-    own, shards, softmax = job.settings.lightgbm, job.share(job.rank), job.settings.loss == "softmax"
+    settings, shards, softmax = job.settings.lightgbm, job.share(job.rank), job.settings.loss == "softmax"
     choices = sampled_choices(shards)
     parameters: dict[str, Any] = {
         "objective": "binary",
-        "extra_trees": own.random_cuts,
-        "num_leaves": own.leaves,
-        "learning_rate": own.rate,
-        "min_sum_hessian_in_leaf": own.leaf_weight,
-        "lambda_l2": own.l2,
-        "feature_fraction": own.feature_share,
+        "extra_trees": settings.random_cuts,
+        "num_leaves": settings.leaves,
+        "learning_rate": settings.rate,
+        "min_sum_hessian_in_leaf": settings.leaf_weight,
+        "lambda_l2": settings.l2,
+        "feature_fraction": settings.feature_share,
         # LightGBM fails on a tree that draws no row.
-        "bagging_fraction": min(1, max(own.row_share, FEWEST_ROWS / len(choices.labels))),
+        "bagging_fraction": min(1, max(settings.row_share, FEWEST_ROWS / len(choices.labels))),
         "bagging_freq": 1,
-        "max_bin": own.bins,
+        "max_bin": settings.bins,
         "monotone_constraints": job.directions if job.settings.monotone else [],
         "feature_pre_filter": False,
         "seed": job.settings.seed,
@@ -57,7 +57,8 @@ def train_lightgbm(job: Job) -> Trained:
     }
     if job.peers > 1:
         parameters |= {"tree_learner": "data", "pre_partition": True, "num_machines": job.peers}
-    names = [feature.name for feature in job.settings.chosen_features()]
+    # A site's names may hold characters that LightGBM refuses.
+    names = [f"site_{feature.column}" if feature.source else feature.name for feature in job.features]
     load = lru_cache(maxsize=1)(Shard.sampled_matrix)
     rows = [_Rows(shard, load) for shard in shards]
     training = lgb.Dataset(
@@ -79,12 +80,14 @@ def train_lightgbm(job: Job) -> Trained:
             return "softmax", watched.loss(margins), False
 
     losses: dict[str, Any] = {}
-    with progress("LightGBM", own.rounds) as advance:
+    with progress("LightGBM", settings.rounds) as advance:
         callbacks: list[Any] = [lambda _: advance(), lgb.record_evaluation(losses)]
         if job.patience:
             callbacks.append(lgb.early_stopping(job.patience, verbose=False))
         # What `train` returns is already cut to the best iteration.
-        booster = lgb.train(parameters, training, own.rounds, validation, feval=metric, callbacks=callbacks)
+        booster = lgb.train(
+            parameters, training, settings.rounds, validation, feval=metric, callbacks=callbacks
+        )
     if job.leads:
         booster.save_model(job.bundle / LIGHTGBM)
     return Trained(

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from ranker.arrays import Array, Floats
-from ranker.bundle.encoding import FIRST_HOTEL, Encoding, Inputs, encode
+from ranker.bundle.encoding import Encoding, Inputs, encode
 from ranker.bundle.folder import ENCODING, NETWORK, save_arrays
 from ranker.features import Features
 from ranker.tables import RARE
@@ -24,12 +24,13 @@ from training.models.normalisers import fit_encoding
 from training.progress import progress
 
 IDS = ("hotel", "city", "platform", "device")
+MANY_CODES = 32  # a site's category with more is an id too
 CURVE_POINTS, CURVE_LISTS = 10, 2_000
 WARM_UP = 0.04  # the share of the steps over which an annealed rate first rises
 
 
 def train_network(job: Job) -> Trained:
-    own, device = job.settings.network, choose_device(job.settings.network)
+    settings, device = job.settings.network, choose_device(job.settings.network)
     torch.set_num_threads(job.threads)
     torch.manual_seed(job.settings.seed + job.rank)
     if device == "cuda":
@@ -37,11 +38,9 @@ def train_network(job: Job) -> Trained:
         torch.use_deterministic_algorithms(True, warn_only=True)
 
     first = job.training[0]  # shards are random samples, so one stands for all
-    encoding = fit_encoding(
-        first.features().matrix, job.settings.chosen_features(), job.tables, own.embed_levels
-    )
-    table_rows = max([FIRST_HOTEL + 1 + int(job.tables.hotels["code"].max()), *encoding.code_ends]) + 1
-    network = HotelNetwork(encoding, table_rows, own)
+    encoding = fit_encoding(first.features().matrix, job.features, job.tables, settings.embed_levels)
+    table_rows = max([encoding.first_hotel[0] + 1 + job.tables.hotels["code"].max(), *encoding.code_ends]) + 1
+    network = HotelNetwork(encoding, int(table_rows), settings)
     click_share = float(np.clip(first.choices().labels.mean(), 0.001, 0.999))
     torch.nn.init.constant_(network.output.bias, math.log(click_share / (1 - click_share)))
     network.to(device)
@@ -54,13 +53,15 @@ def train_network(job: Job) -> Trained:
 
     dense = [weight for weight in network.parameters() if weight is not network.embedding.weight]
     optimisers = (
-        torch.optim.AdamW(dense, weight_decay=own.weight_decay, fused=True),
+        torch.optim.AdamW(dense, weight_decay=settings.weight_decay, fused=True),
         torch.optim.SparseAdam([network.embedding.weight]),
     )
     shares = (
         job.share(rank) for rank in range(job.peers)
     )  # peers step together, so the largest sets the pace
-    steps = own.epochs * max(sum(_batch_count(shard.features(), job) for shard in share) for share in shares)
+    steps = settings.epochs * max(
+        sum(_batch_count(shard.features(), job) for shard in share) for share in shares
+    )
     loss, curve = LOSSES[job.settings.loss], []
     with progress(f"Network, on {device}", steps) as advance:
         for step, (inputs, choices) in enumerate(itertools.islice(_batches(job, encoding), steps), 1):
@@ -68,9 +69,9 @@ def train_network(job: Job) -> Trained:
             outputs = together(*_tensors(inputs, device))
             slopes = loss.slopes(choices, outputs.detach().cpu().numpy())
             outputs.backward(torch.from_numpy(slopes).to(device))
-            pace = min(step / (WARM_UP * steps), 1 - (step - 1) / steps) if own.anneal else 1
+            pace = min(step / (WARM_UP * steps), 1 - (step - 1) / steps) if settings.anneal else 1
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = pace * own.rate
+                optimiser.param_groups[0]["lr"] = pace * settings.rate
                 optimiser.step()
                 optimiser.zero_grad()
             if job.validation and (steps - step) % math.ceil(steps / CURVE_POINTS) == 0:
@@ -98,8 +99,13 @@ def _batch_count(features: Features, job: Job) -> int:
 
 def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Choices]]:
     """Whole lists in random order, without end. Some ids are shown as unseen, to train the row of those."""
-    own, rng = job.settings.network, np.random.default_rng(job.settings.seed + job.rank)
-    ids = [column for column, feature in enumerate(job.settings.chosen_features()) if feature.name in IDS]
+    settings, rng = job.settings.network, np.random.default_rng(job.settings.seed + job.rank)
+    many_codes = encoding.code_columns[encoding.code_ends - encoding.code_starts > MANY_CODES]
+    ids = [
+        column
+        for column, feature in enumerate(job.features)
+        if feature.name in IDS or (feature.source and column in many_codes)
+    ]
     shards = job.share(job.rank)
     while True:
         for index in rng.permutation(len(shards)):
@@ -109,7 +115,7 @@ def _batches(job: Job, encoding: Encoding) -> Iterator[tuple[Inputs, Choices]]:
                 batch, rows = take_lists(features, which)
                 for column in ids:
                     batch.matrix[
-                        np.repeat(rng.random(len(which)) < own.id_dropout, batch.lengths), column
+                        np.repeat(rng.random(len(which)) < settings.id_dropout, batch.lengths), column
                     ] = RARE
-                batch.history[rng.random(len(which)) < own.id_dropout, :, 0] = RARE
+                batch.history[rng.random(len(which)) < settings.id_dropout, :, 0] = RARE
                 yield encode(batch, encoding), choices.take(which, rows)

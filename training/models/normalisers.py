@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ranker.arrays import Floats, offsets
-from ranker.bundle.encoding import FIRST_HOTEL, KNOTS, Encoding
+from ranker.bundle.encoding import KNOTS, Encoding, empty_encoding
 from ranker.features import Feature
 from ranker.tables import Tables
 
@@ -33,7 +33,8 @@ def fit_encoding(sample: Floats, features: Sequence[Feature], tables: Tables, em
     coded = {feature.name: column for column, feature in enumerate(features) if feature.kind in kinds}
     for name, column in coded.items():
         highest.setdefault(name, np.nan_to_num(sample[:, column]).max())
-    edges = FIRST_HOTEL + offsets(np.array(list(highest.values()), np.int64) + 2)  # one row is for "missing"
+    first_hotel = empty_encoding(len(tables.action_codes)).first_hotel
+    edges = first_hotel + offsets(np.array(list(highest.values()), np.int64) + 2)  # one row is for "missing"
     fields = np.array([list(highest).index(name) for name in coded], np.int64)
     return Encoding(
         np.array(numbers, np.int64),
@@ -42,6 +43,7 @@ def fit_encoding(sample: Floats, features: Sequence[Feature], tables: Tables, em
         np.array(list(coded.values()), np.int64),
         edges[fields],
         edges[fields + 1] - 1,
+        first_hotel,
     )
 
 

@@ -33,7 +33,9 @@ def _matrix(shards: Sequence[Shard], **options: Any) -> xgb.QuantileDMatrix:
     """Interrupts wait, since XGBoost would swallow one in `_Rows` and train on the shards read so far."""
     caught: list[int] = []
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.signal(number, lambda own, _: caught.append(own)) for number in numbers}
+    handlers = {
+        number: signal.signal(number, lambda received, _: caught.append(received)) for number in numbers
+    }
     try:
         return xgb.QuantileDMatrix(_Rows(shards), **options)
     finally:
@@ -54,19 +56,19 @@ class _Progress(xgb.callback.TrainingCallback):
 
 
 def train_xgboost(job: Job) -> Trained:
-    own, shards, softmax = job.settings.xgboost, job.share(job.rank), job.settings.loss == "softmax"
+    settings, shards, softmax = job.settings.xgboost, job.share(job.rank), job.settings.loss == "softmax"
     choices = sampled_choices(shards)
     parameters = {
         "objective": "binary:logistic",
         "grow_policy": "lossguide",
         "max_depth": 0,
-        "max_leaves": own.leaves,
-        "learning_rate": own.rate,
-        "min_child_weight": own.leaf_weight,
-        "reg_lambda": own.l2,
-        "colsample_bynode": own.feature_share,
-        "subsample": own.row_share,
-        "max_bin": own.bins,
+        "max_leaves": settings.leaves,
+        "learning_rate": settings.rate,
+        "min_child_weight": settings.leaf_weight,
+        "reg_lambda": settings.l2,
+        "colsample_bynode": settings.feature_share,
+        "subsample": settings.row_share,
+        "max_bin": settings.bins,
         "monotone_constraints": tuple(job.directions),
         "seed": job.settings.seed,
         "nthread": job.threads,
@@ -74,8 +76,8 @@ def train_xgboost(job: Job) -> Trained:
     if softmax:
         parameters |= {"objective": "reg:squarederror", "base_score": 0, "disable_default_eval_metric": True}
     losses: dict[str, Any] = {}
-    with progress("XGBoost", own.rounds) as advance:
-        training = _matrix(shards, max_bin=own.bins, nthread=job.threads)
+    with progress("XGBoost", settings.rounds) as advance:
+        training = _matrix(shards, max_bin=settings.bins, nthread=job.threads)
         if not softmax:
             training.set_weight(choices.binary_weights())
         validation = []
@@ -87,7 +89,7 @@ def train_xgboost(job: Job) -> Trained:
         booster = xgb.train(
             parameters,
             training,
-            own.rounds,
+            settings.rounds,
             evals=[(matrix, "validation") for matrix in validation],
             obj=(lambda margins, _: choices.gradients(margins)) if softmax else None,
             custom_metric=(lambda margins, _: ("softmax", watched.loss(margins))) if softmax else None,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from ranker.arrays import Ints
 from ranker.bundle.folder import load_arrays, save_arrays
+from ranker.schema import Schema
 from ranker.tables import Tables
 from training.dataset.attention import Bias, Weighting, count_places, plain_share
 from training.dataset.counts import total
@@ -19,7 +21,13 @@ from training.dataset.lessons import Lessons, lessons_of
 from training.dataset.shards import SHARD_LISTS, Shard, count_rows, sampling_reach, write_shard
 from training.dataset.split import Split
 from training.dataset.statistics import FOLDS, Statistics, folds_of
-from training.dataset.vocabulary import build_vocabulary, count_ids
+from training.dataset.vocabulary import (
+    build_vocabulary,
+    category_columns,
+    count_categories,
+    count_ids,
+    with_categories,
+)
 from training.logs.log import Hotels
 from training.models.job import Job
 from training.pipeline.checkpoints import Checkpoints
@@ -41,17 +49,31 @@ class Plan(NamedTuple):
     bias: Bias
 
 
-def count(
-    executor: Executor, divide: Divide, hotels: Hotels, settings: Settings, checkpoints: Checkpoints
-) -> Plan:
+@dataclass(frozen=True)
+class Fitting:
+    """What one fit works from. A run has one to validate, and may have another on every click."""
+
+    executor: Executor
+    divide: Divide
+    hotels: Hotels
+    schema: Schema
+    settings: Settings
+    checkpoints: Checkpoints
+
+
+def count(fitting: Fitting) -> Plan:
     """Write the tables of all folds, and those that leave out each one."""
-    clicks, reach, bias = checkpoints.run(
-        "statistics", lambda folder: _count(executor, divide, hotels, settings, folder)
-    )
+    clicks, reach, bias = fitting.checkpoints.run("statistics", partial(_count, fitting))
     return Plan(clicks, reach, Bias(*bias))
 
 
-def _count(executor: Executor, divide: Divide, hotels: Hotels, settings: Settings, folder: Path) -> Plan:
+def _count(fitting: Fitting, folder: Path) -> Plan:
+    executor, divide, settings = (
+        fitting.executor,
+        fitting.divide,
+        fitting.settings,
+    )  # all that steps carry along
+
     def places_of(_: int, examples: Examples) -> Ints:
         found = divide(examples).counted.before_browsing()
         return count_places(found.clicked_places(), found.last_places())
@@ -66,15 +88,26 @@ def _count(executor: Executor, divide: Divide, hotels: Hotels, settings: Setting
     with progress("Statistics"):
         places = total(executor.map("Counting places", places_of))
         allowed = Weighting.of(settings.model_dump()).within(places).position_bias
-        bias = Bias(journaled=allowed, plain=allowed if settings.plain_bias else 0)
-        ids = total(executor.map("Counting ids", lambda _, own: count_ids(divide(own).counted)))
-        vocabulary = build_vocabulary(ids, hotels, settings)
+        bias = Bias(allowed, allowed if settings.plain_bias else 0, settings.weight_clip)
+        vocabulary = _vocabulary(fitting)
         statistics = total(executor.map("Counting clicks", statistics_of))
         for fold in (None, *range(FOLDS)):
             save_arrays(folder / _tables_name(fold), statistics.tables(fold))
         reach = sampling_reach(total(executor.map("Counting rows", rows_of)), settings.forest_rows)
     share = plain_share(statistics.tables().hotel_tallies)
     return Plan(int(places[0].sum()), reach, bias._replace(plain=round(bias.plain * share, 3)))
+
+
+def _vocabulary(fitting: Fitting) -> Tables:
+    executor, divide = fitting.executor, fitting.divide
+    ids = total(executor.map("Counting ids", lambda _, examples: count_ids(divide(examples).counted)))
+    tables = build_vocabulary(ids, fitting.hotels, fitting.settings, fitting.schema)
+    if not category_columns(tables):
+        return tables
+    counted = executor.map(
+        "Counting categories", lambda _, examples: count_categories(divide(examples).counted, tables)
+    )
+    return with_categories(tables, counted, fitting.settings.rare)
 
 
 def _tables_name(without_fold: int | None) -> str:
@@ -85,9 +118,15 @@ def load_tables(checkpoints: Path, without_fold: int | None = None) -> Tables:
     return load_arrays(checkpoints / "statistics" / _tables_name(without_fold), Tables)
 
 
-def write_features(
-    executor: Executor, divide: Divide, settings: Settings, checkpoints: Checkpoints, plan: Plan
-) -> Job:
+def write_features(fitting: Fitting, plan: Plan) -> Job:
+    executor, divide, settings, checkpoints = (
+        fitting.executor,
+        fitting.divide,
+        fitting.settings,
+        fitting.checkpoints,
+    )
+    features = settings.chosen_features(fitting.schema)
+    columns = np.array([feature.column for feature in features], np.int64)
     threads = settings.threads or (executor.cpus if plan.clicks >= THREADS_PAY_FROM else 1)
     step_threads, folder = (
         settings.threads or min(threads, executor.step_cpus),
@@ -95,7 +134,10 @@ def write_features(
     )
 
     def write(partition: int, examples: Examples) -> dict[str, list[str]]:
-        writer, parts = _Writer(folder, partition, settings, plan.bias, step_threads), divide(examples)
+        writer, parts = (
+            _Writer(folder, partition, columns, settings, plan.bias, step_threads),
+            divide(examples),
+        )
         training = lessons_of(parts.training, settings)
         validation = lessons_of(parts.validation, settings, with_looks=False)
         folds = folds_of(training, settings.seed)
@@ -108,10 +150,20 @@ def write_features(
 
     written = checkpoints.run("features", lambda _: list(executor.map("Features", write)))
     training, validation = (
-        [Shard(folder / name) for own in written for name in own[role]] for role in ("training", "validation")
+        [Shard(folder / name) for names in written for name in names[role]]
+        for role in ("training", "validation")
     )
     tables = load_tables(checkpoints.folder)
-    return Job(training, validation, tables, probe_features(tables, settings), settings, threads, folder)
+    return Job(
+        training,
+        validation,
+        tables,
+        probe_features(tables, columns, settings.clock),
+        features,
+        settings,
+        threads,
+        folder,
+    )
 
 
 @dataclass(frozen=True)
@@ -120,6 +172,7 @@ class _Writer:
 
     folder: Path
     partition: int
+    columns: Ints
     settings: Settings
     bias: Bias
     threads: int
@@ -131,18 +184,20 @@ class _Writer:
         if not len(lessons):
             return []
         order = np.random.default_rng(self.settings.seed).permutation(len(lessons))
-        hands = np.array_split(order, math.ceil(len(order) / SHARD_LISTS))
+        dealt = np.array_split(order, math.ceil(len(order) / SHARD_LISTS))
         with (
-            progress(f"Features for {role}", len(hands)) as advance,
+            progress(f"Features for {role}", len(dealt)) as advance,
             ThreadPoolExecutor(self.threads) as pool,
         ):
 
             def write_one(index: int) -> str:
-                hand, name = hands[index], f"{role}-{self.partition}-{index}"
-                parts = [(lessons.take(hand[folds[hand] == fold]), own) for fold, own in enumerate(tables)]
+                lists, name = dealt[index], f"{role}-{self.partition}-{index}"
+                parts = [
+                    (lessons.take(lists[folds[lists] == fold]), tables[fold]) for fold in range(len(tables))
+                ]
                 rng = np.random.default_rng([self.settings.seed, index, self.partition])
-                write_shard(self.folder / name, parts, self.settings, self.bias, reach, rng)
+                write_shard(self.folder / name, parts, self.columns, self.settings, self.bias, reach, rng)
                 advance()
                 return name
 
-            return list(pool.map(write_one, range(len(hands))))
+            return list(pool.map(write_one, range(len(dealt))))

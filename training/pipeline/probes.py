@@ -5,23 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from ranker.arrays import Array, Records, offsets
+from ranker.arrays import Array, Doubles, Ints, Records, offsets
 from ranker.bundle.blend import BLENDS, MODELS, Loss
 from ranker.bundle.folder import PROBE_SCORES, PROBES, save_arrays
-from ranker.events import CLICK, EVENT, UNLISTED, Action
-from ranker.features import Features, columns_of, compute
+from ranker.events import CLICK, EVENT, TRIVAGO_ACTIONS, UNLISTED, Action
+from ranker.features import Clock, Features, compute
 from ranker.lists import CONTEXT, Lists
-from ranker.tables import Tables
+from ranker.tables import DATE, HOTEL_SCOPE, Tables
+from ranker.values import EPOCH
 from training.models.job import Trained
-from training.settings import Settings
 
 SIZES = {"hotels": (25, 1, 5, 70), "filters": (0, 0, 1, 3), "events": (20, 0, 1, 45), "clicks": (3, 0, 0, 8)}
 START_MS = 1_700_000_000_000
 
 
-def probe_features(tables: Tables, settings: Settings) -> Features:
-    columns = columns_of(feature.name for feature in settings.chosen_features())
-    return compute(_make_up(tables), tables, columns, settings.clock)
+def probe_features(tables: Tables, columns: Ints, clock: Clock) -> Features:
+    return compute(_make_up(tables), tables, columns, clock)
 
 
 def write_probes(
@@ -54,7 +53,8 @@ def _make_up(tables: Tables) -> Lists:
         made["position"] = np.where(actions == Action.CLICKOUT, rng.integers(0, 25, len(made)), UNLISTED)
         return made
 
-    events = records(EVENT, rng.choice(list(Action), total["events"]), START_MS)
+    events = records(EVENT, rng.integers(TRIVAGO_ACTIONS, size=total["events"]) + 1, START_MS)
+    _add_own_actions(events, tables.action_codes)
     clicks = records(CLICK, np.full(total["clicks"], Action.CLICKOUT), START_MS - 86_400_000)
     contexts = np.zeros(len(SIZES["hotels"]), CONTEXT)
     for name, sizes in SIZES.items():
@@ -64,4 +64,23 @@ def _make_up(tables: Tables) -> Lists:
     contexts["timestamp"] = events["timestamp"][contexts["events_stop"] - 1] + 5_000
     for name in ("city", "platform", "device"):
         contexts[name] = some(getattr(tables, f"{name}_ids"), len(contexts))
-    return Lists(contexts, hotels, prices, some(tables.property_ids, total["filters"]), events, clicks)
+    filters, sent = (
+        some(tables.property_ids, total["filters"]),
+        tables.columns[tables.columns["scope"] != HOTEL_SCOPE],
+    )
+    return Lists(
+        contexts, hotels, prices, filters, events, clicks, sent["id"].copy(), _values(sent, len(hotels), rng)
+    )
+
+
+def _add_own_actions(events: Records, codes: Ints) -> None:
+    for event, code in zip(events[::3], codes.tolist(), strict=False):
+        is_own = code > Action.BOOKING
+        event["action"], event["position"] = (Action.SITE_HOTEL, code) if is_own else (code, UNLISTED)
+
+
+def _values(columns: Records, rows: int, rng: np.random.Generator) -> Doubles:
+    """Whole numbers of all sizes, dates to come, and some that are missing."""
+    values = np.floor(rng.lognormal(0.5, 1.5, (rows, len(columns))))
+    values[rng.random(values.shape) < 0.1] = np.nan
+    return np.where(columns["kind"] == DATE, EPOCH + START_MS // 1000 + 86_400 * values, values)

@@ -15,6 +15,8 @@ from ranker.bundle.registry import RULE, live_version, set_current
 from training.dataset.attention import Weighting
 from training.dataset.counts import total
 from training.dataset.examples import Examples, examples_of
+from training.dataset.sample import sample_of
+from training.dataset.schema import infer_schema
 from training.dataset.split import Census, Split, claims, hold_out, require_enough, split, whole
 from training.evaluation.figures import summarise
 from training.evaluation.gate import against_rules, objections
@@ -25,7 +27,9 @@ from training.models.job import Trained
 from training.pipeline.checkpoints import Checkpoints, code_digest, digest
 from training.pipeline.executor import Executor, LocalExecutor
 from training.pipeline.fit import fit
+from training.pipeline.prepare import Fitting
 from training.pipeline.workspace import CHECKPOINTS, draft_in, publish
+from training.progress import print_schema
 from training.settings import Recipe, Settings
 
 
@@ -52,11 +56,11 @@ def train(log: Log, hotels: Hotels, recipe: Recipe, models: Path) -> tuple[Path,
     examples = examples_of(log).labelled()
     require_enough(examples)
     device = choose_device(recipe.settings(len(examples)).network)
-    machine, source = LocalExecutor(examples), _source(log, hotels)
+    executor, source = LocalExecutor(examples), _source(log, hotels)
     rankings = (*log.served.lists, *log.served[1:]) if log.served else ()
     data = digest(source.fingerprint, *rankings)
-    with draft_in(models, run_key(data, recipe, machine.cpus, device)) as draft:
-        return release(source, build_on(machine, source, hotels, recipe, draft), draft, models)
+    with draft_in(models, run_key(data, recipe, executor.cpus, device)) as draft:
+        return release(source, build_on(executor, source, hotels, recipe, draft), draft, models)
 
 
 def run_key(data: str, recipe: Recipe, *hardware: object) -> str:
@@ -93,10 +97,15 @@ def build(log: Log, examples: Examples, hotels: Hotels, recipe: Recipe, draft: P
 
 def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
     """The stages go beside `draft`."""
-    census = total(executor.map("Counting sessions", lambda _, own: Census.of(own)))
+    census = total(executor.map("Counting sessions", lambda _, examples: Census.of(examples)))
     census.require_enough()
     settings = recipe.settings(census.clicks)
-    held_out = hold_out(executor.map("Splitting", lambda _, own: claims(own, settings)), census, settings)
+    sample = total(executor.map("Sampling columns", lambda _, examples: sample_of(examples, census.clicks)))
+    schema = infer_schema(sample, hotels, source.names, settings)
+    print_schema(schema)
+    held_out = hold_out(
+        executor.map("Splitting", lambda _, examples: claims(examples, settings)), census, settings
+    )
 
     def divide(examples: Examples) -> Split:
         return split(examples, held_out, settings)
@@ -105,14 +114,13 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
         clicks = divide(examples).validation
         return rank_clicks(Bundle(draft, manifest, "auto"), clicks) if len(clicks) else np.zeros(0, OUTCOME)
 
-    fixed = PAPER_WEIGHTS if settings.loss == "binary" else None
     checkpoints = draft.parent / CHECKPOINTS
-    models, weights, bias = fit(
-        executor, divide, hotels, settings, draft, Checkpoints(checkpoints / "validated"), fixed
-    )
+    fitting = Fitting(executor, divide, hotels, schema, settings, Checkpoints(checkpoints / "validated"))
+    models, weights, bias = fit(fitting, draft, PAPER_WEIGHTS if settings.loss == "binary" else None)
     manifest = Manifest(
         simulated=source.simulated,
-        features=[feature.name for feature in settings.chosen_features()],
+        features=[feature.name for feature in settings.chosen_features(schema)],
+        site=schema,
         clock=settings.clock,
         loss=settings.loss,
         blend=weights,
@@ -122,7 +130,7 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
             "events": source.events,
             "clicks": census.clicks,
             "bounded_users": census.bounded_users,
-            "position_bias": bias._asdict(),
+            "position_bias": {"journaled": bias.journaled, "plain": bias.plain},
             "hotels_described": len(hotels.ids),
             "dropped": dict(source.dropped.most_common()),
         },
@@ -133,12 +141,18 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
     manifest.validation = {
         **summarise(outcomes, weighting),
         "gate": against_rules(outcomes, weighting),
-        "steps": {name: own.steps for name, own in models.items()},
+        "steps": {name: model.steps for name, model in models.items()},
     }
     if settings.refit:
         again = _with_rounds_of(models, settings)
-        fit(executor, whole, hotels, again, draft, Checkpoints(checkpoints / "refit"), weights)
-    sessions = executor.map("Listing sessions", lambda _, own: np.unique(own.lists.contexts["session"]))
+        fit(
+            Fitting(executor, whole, hotels, schema, again, Checkpoints(checkpoints / "refit")),
+            draft,
+            weights,
+        )
+    sessions = executor.map(
+        "Listing sessions", lambda _, examples: np.unique(examples.lists.contexts["session"])
+    )
     np.save(draft / SESSIONS, np.sort(np.concatenate(list(sessions))))
     return Run(manifest, outcomes, models)
 
@@ -152,6 +166,11 @@ def _with_rounds_of(models: Mapping[str, Trained], settings: Settings) -> Settin
 
 
 def _source(log: Log, hotels: Hotels) -> Source:
-    lists = log.clickouts, log.impressions, log.prices, log.filters
-    fingerprint = digest(log.events, log.sessions, log.users, *lists, *vars(hotels).values())
+    lists = log.clickouts, log.impressions, log.prices, log.filters, log.columns, log.values
+    fingerprint = digest(log.events, log.sessions, log.users, *lists, hotels_digest(hotels))
     return Source(fingerprint, len(log.events), log.dropped, log.simulated, log.names)
+
+
+def hotels_digest(hotels: Hotels) -> str:
+    properties = hotels.starts, hotels.properties, hotels.names, hotels.unnamed
+    return digest(hotels.ids, *properties, *hotels.columns, *hotels.columns.values())

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ranker.arrays import Array, Ints, Records
-from ranker.events import Action
+from ranker.events import TRIVAGO_ACTIONS, Action
 from training.simulator import habits
 from training.simulator.catalogue import Catalogue, draw
 from training.simulator.site import NO_OFFER, OFFERS, PAGE, REQUIRES, Site
@@ -40,7 +40,7 @@ class Browsing:
         self.arrive(who, self.visitors.city)
         while len(who):
             move = self.next_move(who)
-            stays = move <= max(Action)
+            stays = move <= TRIVAGO_ACTIONS
             who, move = who[stays], move[stays]
             self.touch(who[move < Action.ITEM_SEARCH], move[move < Action.ITEM_SEARCH])
             for action, make in moves.items():

@@ -12,7 +12,7 @@ from app.stores.sqlite_store import FILE_NAME
 from ranker.features import FEATURES, columns_of, compute
 from ranker.ids import NONE
 from ranker.lists import one_list
-from ranker.rules import empty_tables
+from ranker.tables import empty_tables
 from tests.app.stores.rig import DAY, HOUR, RedisRig, SqliteRig, click, event, in_loop, opened, restricted
 from tests.redis_servers import RedisServer
 

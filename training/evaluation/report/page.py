@@ -1,7 +1,7 @@
 """The report's text and tables."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from ranker.arrays import Bools
 from ranker.bundle.manifest import Manifest
-from ranker.features import FEATURES
+from ranker.features import features_of
 from training.dataset.attention import Weighting
 from training.dataset.visitors import bound_note
 from training.evaluation.figures import (
@@ -67,7 +67,7 @@ def write_report(
         "<h2>Learning curves</h2><p>The dotted line marks the model that was kept.</p>",
         learning_curves(models),
         "<h2>Feature importance</h2>",
-        _importance(manifest.features, models),
+        _importance(manifest, models),
         "<h2>Rows dropped</h2>",
         table(
             ("reason", "rows"),
@@ -144,15 +144,14 @@ def _slices(outcomes: Outcomes, names: Mapping[int, str], weighting: Weighting) 
     return table(("slice", "clicks", "blend", "last touched first", "difference"), rows)
 
 
-def _importance(features: Sequence[str], models: Mapping[str, Trained]) -> str:
+def _importance(manifest: Manifest, models: Mapping[str, Trained]) -> str:
+    features, known = manifest.features, features_of(manifest.site)
     lightgbm, xgboost = (
         dict(zip(features, np.divide(models[name].gains, sum(models[name].gains) or 1), strict=True))
         for name in ("lightgbm", "xgboost")
     )
     ranked = sorted(features, key=lambda name: -lightgbm[name])
-    rows = (
-        (name, f"{lightgbm[name]:.1%}", f"{xgboost[name]:.1%}", FEATURES[name].meaning) for name in ranked
-    )
+    rows = ((name, f"{lightgbm[name]:.1%}", f"{xgboost[name]:.1%}", known[name].meaning) for name in ranked)
     return (
         importance_plot({name: lightgbm[name] for name in ranked[:15]})
         + "<details><summary>Every feature's share of the gain</summary>"

@@ -5,9 +5,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ranker.arrays import Records
-from ranker.events import Action
-
-LOOKS = frozenset({Action.IMAGE, Action.INFO, Action.RATING, Action.DEALS})
+from ranker.events import LOOKS, Action
 
 # A ranking that saw nothing of its session's events either came before them, on a clock that is ahead, or
 # after the store lost them. Beyond this, the second is likelier.

@@ -114,6 +114,8 @@ class _Journal:
             impressions=lists.impressions,
             prices=lists.prices,
             filters=lists.filters,
+            columns=lists.columns,
+            values=lists.values,
             dropped=self.dropped,
             simulated=self._simulated,
             names=self._names,

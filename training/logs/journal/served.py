@@ -43,7 +43,7 @@ def stack(packed: Sequence[Packed]) -> Lists:
     for part in ("hotels", "filters"):
         edges = offsets(lists.contexts[f"{part}_stop"])
         lists.contexts[f"{part}_start"], lists.contexts[f"{part}_stop"] = edges[:-1], edges[1:]
-    return lists
+    return lists._replace(values=np.empty((len(lists.impressions), 0)))
 
 
 class _Histories:

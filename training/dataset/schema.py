@@ -1,0 +1,97 @@
+"""Work out a bundle's schema: which of a site's columns to learn from, and what kind each one is."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from ranker.arrays import Doubles
+from ranker.errors import AhaError
+from ranker.events import HOTEL_ACTIONS, Action
+from ranker.ids import plain_name
+from ranker.schema import MAX_ACTIONS, SCOPES, Column, Kind, Schema, SchemaAction, Scope, label_of
+from ranker.values import FALSE, TRUE, Form, forms_of
+from training.dataset.leaks import SHORTEST_LIST, gives_away
+from training.dataset.sample import Sample
+from training.logs.log import Hotels
+from training.settings import Settings
+
+STRAY_SHARE = 0.01  # of a column's values may be of another form, such as `unknown` among numbers
+FEW_VALUES = 32  # a column with no more than this may well be a category, such as 1, 2, 3 and `4+`
+
+
+def infer_schema(sample: Sample, hotels: Hotels, names: Mapping[int, str], settings: Settings) -> Schema:
+    """`names` has each column's label by its id, and each action's name by its code."""
+    if settings.features == "paper":
+        return Schema()
+    columns, left_out = [], {}
+    for scope, name, values in sorted(_columns(sample, hotels, names), key=lambda one: one[:2]):
+        is_id = any(fnmatchcase(name, plain_name(pattern)) for pattern in settings.categories)
+        kind = "category" if is_id else _kind_of(values)
+        if reason := _why_useless(values, kind):
+            left_out[label_of(scope, name)] = reason
+        elif "columns" not in settings.without:
+            columns.append(Column(scope=scope, name=name, kind=kind))
+    _refuse_leaks(columns, sample)
+    actions = [
+        SchemaAction(
+            code=code,
+            name=names[code] if action != Action.BOOKING else "booking",
+            about_hotel=action in HOTEL_ACTIONS,
+        )
+        for code, action in dict(sample.actions.tolist()).items()
+    ]
+    actions.sort(key=lambda action: action.code)
+    return Schema(columns=tuple(columns), actions=tuple(actions[: MAX_ACTIONS + 1]), left_out=left_out)
+
+
+def _columns(
+    sample: Sample, hotels: Hotels, names: Mapping[int, str]
+) -> Iterator[tuple[Scope, str, Doubles]]:
+    """Each with its values: one for each search, impression or hotel."""
+    for column_id, values in zip(sample.columns.tolist(), sample.values.T, strict=True):
+        scope, _, name = names[column_id].partition(".")
+        yield SCOPES[SCOPES.index(scope)], name, values[sample.first_rows] if scope == "context" else values
+    for name, values in hotels.columns.items():
+        yield "hotel", name, values
+
+
+def _kind_of(values: Doubles) -> Kind:
+    given = values[~np.isnan(values)]
+    if np.isin(given, (0, 1, FALSE, TRUE)).all():
+        return "boolean"
+    forms = np.bincount(forms_of(given), minlength=len(Form))
+    strays = STRAY_SHARE * len(given) if len(np.unique(given)) > FEW_VALUES else 0
+    if len(given) - forms[Form.NUMBER] <= strays:
+        return "number"
+    return "date" if len(given) - forms[Form.DATE] <= strays else "category"
+
+
+def _why_useless(values: Doubles, kind: Kind) -> str | None:
+    given = values[~np.isnan(values)]
+    distinct = len(np.unique(given))
+    if not distinct:
+        return "it is empty"
+    if distinct == 1 and len(given) == len(values):
+        return "it never varies"
+    if kind == "category" and distinct > max(FEW_VALUES, len(given) / 2):
+        return "it is free text or an id, whose values hardly repeat"
+    return None
+
+
+def _refuse_leaks(columns: list[Column], sample: Sample) -> None:
+    """What `/rank` was sent was known at that moment, so only a plain log's lists are in doubt."""
+    doubted = (~sample.journaled & (sample.lengths >= SHORTEST_LIST)).repeat(sample.lengths)
+    places = {column_id: place for place, column_id in enumerate(sample.columns.tolist())}
+    leaks = [
+        f"`{column.name}`"
+        for column in columns
+        if column.scope == "fields"
+        and gives_away(sample.values[doubted, places[column.id]], sample.clicked[doubted])
+    ]
+    if leaks:
+        raise AhaError(
+            f"The outcome is given away by {' and '.join(leaks)}: some values occur only on hotels that were "
+            "clicked. Only what is known before a list is shown can rank it. Remove that from [learn] in the "
+            "site file."
+        )
