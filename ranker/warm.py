@@ -13,7 +13,7 @@ from ranker.bundle.blend import BLENDS, PAPER_WEIGHTS
 from ranker.bundle.encoding import empty_encoding, encode
 from ranker.events import identify
 from ranker.features import FEATURES, columns_of, compute
-from ranker.forest import Forest
+from ranker.forest import Forest, Shapley
 from ranker.lists import one_list
 from ranker.tables import empty_tables
 
@@ -37,7 +37,7 @@ end of trees
 
 
 def warm() -> None:
-    """Compile everything that loading a bundle, ranking and recording will call."""
+    """Compile everything that loading a bundle, ranking, explaining and recording will call."""
     lists = one_list([], [])
     identify(lists.events, np.zeros(0, np.bool_))
     features = compute(lists, empty_tables(), columns_of(FEATURES), "last-event")
@@ -45,7 +45,9 @@ def warm() -> None:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "lightgbm.txt")
         model.write_text(ONE_SPLIT)
-        margins = Forest.from_lightgbm(model).margins(np.zeros((1, 1), np.float32))
+        forest, row = Forest.from_lightgbm(model), np.zeros((1, 1), np.float32)
+    margins = forest.margins(row)
+    Shapley(forest.trees).values(row)
     for blend in BLENDS.values():
         blend(margins.astype(np.float32), margins, margins, tuple(PAPER_WEIGHTS.values()), features.lengths)
 

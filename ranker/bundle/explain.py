@@ -1,8 +1,7 @@
-"""Why each hotel got its score: the forests' exact TreeSHAP values, from the libraries that trained them."""
+"""Why each hotel got its score: the forests' exact TreeSHAP values."""
 
 import math
-import threading
-from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,27 +9,23 @@ import numpy as np
 from ranker.arrays import Doubles, Floats
 from ranker.bundle.blend import MODELS, Scores
 from ranker.bundle.bundle import Bundle
-from ranker.bundle.folder import LIGHTGBM, XGBOOST
-from ranker.errors import AhaError
 from ranker.features import compute
+from ranker.forest import Shapley
 from ranker.lists import Lists
 
 LARGEST = 8  # features named for each hotel
 
-# A row per hotel: each feature's contribution in log-odds, and last the forest's mean margin.
-Shapley = Callable[[Floats], Doubles]
-
 
 class Explainer:
-    """Cheap to make: the libraries load on first use. Threads may share one, and take turns in it."""
+    """Cheap to make: the forests are laid out for it on first use. Threads may share one."""
 
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
         self._features = bundle.features
-        # Read now, because the files may be changed or deleted before the first explanation.
-        self._files = [(bundle.folder / name).read_bytes() for name in (LIGHTGBM, XGBOOST)]
-        self._forests: tuple[Shapley, Shapley] | None = None
-        self._turn = threading.Lock()
+
+    @cached_property
+    def _forests(self) -> tuple[Shapley, Shapley]:
+        return Shapley(self._bundle.lightgbm.trees), Shapley(self._bundle.xgboost.trees)
 
     def explain(self, lists: Lists, scores: Scores, rows: list[int]) -> list[dict[str, Any]]:
         """An explanation for each of these rows of the scores.
@@ -42,11 +37,10 @@ class Explainer:
         matrix = compute(lists, bundle.tables, bundle.columns, bundle.manifest.clock).matrix[rows]
         if not len(matrix):
             return []
-        with self._turn:
-            if self._forests is None:
-                _load_libraries()
-                self._forests = _lightgbm(self._files[0]), _xgboost(self._files[1])
-            lightgbm, xgboost = (forest(matrix) for forest in self._forests)
+        # A row per hotel: each feature's contribution in log-odds, and last the forest's mean margin.
+        lightgbm, xgboost = (
+            np.c_[forest.values(matrix), np.full(len(matrix), forest.mean_margin)] for forest in self._forests
+        )
         weights = bundle.manifest.blend["lightgbm"], bundle.manifest.blend["xgboost"]
         mean = np.average([lightgbm, xgboost], axis=0, weights=weights)
         return [
@@ -72,34 +66,3 @@ class Explainer:
             if mean[column]
         ]
         return {"base": float(mean[-1]), "features": features, "others": float(mean[by_size[LARGEST:]].sum())}
-
-
-def _load_libraries() -> None:
-    try:
-        import lightgbm  # noqa: F401
-        import xgboost  # noqa: F401
-    except (ImportError, OSError, ValueError) as error:  # XGBoost's own error is a ValueError
-        raise AhaError(
-            "Explanations need LightGBM and XGBoost, which did not load. They need OpenMP: install libgomp1 "
-            "(libomp on macOS), and restart the service."
-        ) from error
-
-
-def _lightgbm(model: bytes) -> Shapley:
-    import lightgbm
-
-    booster = lightgbm.Booster(model_str=model.decode())
-    return lambda matrix: np.asarray(booster.predict(matrix, pred_contrib=True, num_threads=1), np.float64)
-
-
-def _xgboost(model: bytes) -> Shapley:
-    import xgboost
-
-    booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
-    largest = np.finfo(np.float32).max  # it refuses infinities, and these take the same branches
-
-    def shapley(matrix: Floats) -> Doubles:
-        rows = xgboost.DMatrix(matrix.clip(-largest, largest), nthread=1)
-        return np.asarray(booster.predict(rows, pred_contribs=True), np.float64)
-
-    return shapley

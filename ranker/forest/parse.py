@@ -32,6 +32,7 @@ class Trees(NamedTuple):
     missing_left: Bools
     value: Floats
     number: Array  # what the library calls this leaf
+    cover: Floats  # how much of the training data came here, by the measure of the library's own TreeSHAP
 
 
 def ordinal(values: Floats) -> Array:
@@ -43,7 +44,9 @@ def ordinal(values: Floats) -> Array:
 def parse_xgboost(path: Path) -> Trees:
     # Right of `value < threshold` is whatever lies above the float before the threshold.
     with _reading(path):
-        trees = _trees(treelite.frontend.load_xgboost_model(path, format_choice="ubjson"), _float_before)
+        trees = _trees(
+            treelite.frontend.load_xgboost_model(path, format_choice="ubjson"), _float_before, "sum_hess"
+        )
         _check(trees)
         return trees
 
@@ -51,7 +54,7 @@ def parse_xgboost(path: Path) -> Trees:
 def parse_lightgbm(path: Path) -> Trees:
     with _reading(path):
         left_child, right_child = _scan_lightgbm(path)
-        trees = _trees(treelite.frontend.load_lightgbm_model(path), _last_float_left)
+        trees = _trees(treelite.frontend.load_lightgbm_model(path), _last_float_left, "data_count")
         _check(trees)
         _number_as_lightgbm(trees.roots, trees.left, trees.right, left_child, right_child, trees.number)
         return trees
@@ -80,7 +83,7 @@ def _last_float_left(threshold: Array) -> Array:
     return cut
 
 
-def _trees(model: Any, to_cut: Callable[[Array], Array]) -> Trees:
+def _trees(model: Any, to_cut: Callable[[Array], Array], cover: str) -> Trees:
     header = model.get_header_accessor().get_field
     plain_sum = header("num_target")[0] == 1 and not header("average_tree_output")[0]
     logistic = header("postprocessor") == "sigmoid" and header("sigmoid_alpha")[0] == 1
@@ -96,7 +99,7 @@ def _trees(model: Any, to_cut: Callable[[Array], Array]) -> Trees:
         return np.concatenate([tree.get_field(name) for tree in trees], dtype=dtype)
 
     sizes = joined("num_nodes")
-    roots = offsets(sizes)
+    roots, covers = offsets(sizes), [tree.get_field(cover) for tree in trees]
     return Trees(
         feature_count=model.num_feature,
         base_margin=float(header("base_scores")[0]),
@@ -108,6 +111,9 @@ def _trees(model: Any, to_cut: Callable[[Array], Array]) -> Trees:
         missing_left=joined("default_left").astype(np.bool_),
         value=joined("leaf_value", np.float32),
         number=(np.arange(roots[-1]) - np.repeat(roots[:-1], sizes)).astype(np.int32),
+        cover=np.concatenate(
+            [np.resize(one, size) for one, size in zip(covers, sizes, strict=True)], dtype=np.float32
+        ),
     )
 
 

@@ -17,6 +17,7 @@ class Forest:
     """A forest whose trees add up to a margin. It never changes, so threads may share it."""
 
     def __init__(self, trees: Trees) -> None:
+        self.trees = trees
         self.feature_count = trees.feature_count
         self.tree_count = len(trees.roots) - 1
         self._base_margin = trees.base_margin

@@ -1,6 +1,6 @@
 """Some of a log's lists with their columns, from which the schema is worked out."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from training.dataset.split import random_by_id
 SAMPLE_CLICKS = 10_000
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True)
+class Sample:
     columns: Ints  # as in `Lists`
     actions: Ints  # rows of (code, action): those beyond trivago's that the lists' sessions had
     # Per list.
@@ -22,8 +23,9 @@ class Sample(NamedTuple):
     values: Doubles
     clicked: Bools  # on this list or another of the session
 
-    def __add__(self, other: "Sample") -> "Sample":  # type: ignore[override]
-        return self._make([self.columns, *map(np.concatenate, zip(self[1:], other[1:], strict=True))])
+    def __add__(self, other: "Sample") -> "Sample":
+        joined = {name: np.concatenate([part, getattr(other, name)]) for name, part in vars(self).items()}
+        return Sample(**joined | {"columns": self.columns})
 
     @property
     def first_rows(self) -> Ints:

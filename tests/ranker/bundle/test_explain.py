@@ -97,10 +97,12 @@ def test_threads_that_share_a_new_explainer_get_their_own_answers(bundle, lists)
     assert answers == [explain(bundle, one)[:1] for one in each]
 
 
-def test_the_libraries_are_not_loaded_before_an_explanation_is_asked_for(bundle):
+def test_an_explanation_needs_neither_library(bundle):
     script = (
         "import sys, pathlib, ranker.bundle.bundle, ranker.bundle.explain;"
-        "ranker.bundle.explain.Explainer(ranker.bundle.bundle.load_bundle(pathlib.Path(sys.argv[1]), 'cpu'));"
+        "bundle = ranker.bundle.bundle.load_bundle(pathlib.Path(sys.argv[1]), 'cpu');"
+        "lists = ranker.lists.one_list(['a'], [80]);"
+        "assert ranker.bundle.explain.Explainer(bundle).explain(lists, bundle.score(lists), [0]);"
         "print({'lightgbm', 'xgboost'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, bundle.folder], text=True) == "set()\n"

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from ranker.errors import AhaError
+from ranker.schema import column_id, label_of
+from ranker.values import read_value
+from training.dataset.sample import Sample
+from training.dataset.schema import infer_schema
+from training.dataset.vocabulary import NO_HOTELS
+from training.settings import Recipe
+
+LISTS, LENGTH = 400, 10
+RNG = np.random.default_rng(0)
+CLICKED = np.eye(LENGTH, dtype=bool)[RNG.integers(LENGTH, size=LISTS)].ravel()
+NOISE, SOME = RNG.random(len(CLICKED)), RNG.random(len(CLICKED)) < 0.3
+
+
+def schema_of(*changes, journaled=False, preset="default", **fields):
+    values = np.array(
+        [
+            [read_value(one) for one in np.resize(np.array(cells, object), len(CLICKED))]
+            for cells in fields.values()
+        ]
+    )
+    names = {column_id("fields", name): label_of("fields", name) for name in fields}
+    sample = Sample(
+        columns=np.array(list(names)),
+        actions=np.zeros((0, 2), np.int64),
+        lengths=np.full(LISTS, LENGTH),
+        journaled=np.full(LISTS, journaled),
+        values=values.T,
+        clicked=CLICKED,
+    )
+    return infer_schema(sample, NO_HOTELS, names, Recipe(preset, changes).settings(LISTS))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([1, 2.5, None], "number"),
+        ([*range(200), "unknown"], "number"),
+        ([0, 1, None], "boolean"),
+        (["true", False, 1], "boolean"),
+        ([True, None, None], "boolean"),
+        (["2027-03-01", "2027-03-02", None], "date"),
+        (["bb", "none", "hb"], "category"),
+        ([*[1, 2, 3] * 100, "4+"], "category"),
+    ],
+)
+def test_a_columns_kind_is_recognised(cells, kind):
+    assert [column.kind for column in schema_of(column=cells).columns] == [kind]
+
+
+def test_numbers_are_ids_where_the_site_says_so():
+    schema = schema_of("categories=*_ID", site_id=[1, 2, 3], rooms=[1, 2, 3])
+    assert {column.name: column.kind for column in schema.columns} == {
+        "site_id": "category",
+        "rooms": "number",
+    }
+
+
+def test_a_column_that_is_left_out_is_named_with_the_reason():
+    schema = schema_of(text=[f"a {n}" for n in NOISE], currency=["EUR"], blank=[None])
+    assert not schema.columns
+    for name, reason in {"text": "free text", "currency": "never varies", "blank": "empty"}.items():
+        assert reason in schema.left_out[f"fields.{name}"]
+
+
+def test_the_paper_has_no_columns():
+    assert not schema_of(preset="paper", km=NOISE).columns
+
+
+LEAKS = {
+    "clicked": CLICKED,
+    "not_clicked": ~CLICKED,
+    "booked": CLICKED & SOME,
+    "revenue": np.where(CLICKED & SOME, 100 * NOISE, np.nan),
+    "seconds_on_page": CLICKED * (1 + NOISE),
+    "skip_reason": np.where(CLICKED, np.nan, NOISE),
+    "status": np.where(CLICKED & SOME, "sold", np.where(SOME, "seen", "shown")),
+    "blurred": CLICKED + NOISE * 1.2,
+}
+
+
+@pytest.mark.parametrize("name", LEAKS)
+def test_a_column_that_gives_the_outcome_away_is_refused_by_name(name):
+    with pytest.raises(AhaError, match=f"given away by `{name}`:"):
+        schema_of(km=NOISE, **{name: LEAKS[name]})
+
+
+def test_a_strong_column_is_no_leak():
+    strong = 2 * CLICKED + RNG.normal(size=len(CLICKED))
+    assert len(schema_of(score=strong, promoted=CLICKED | (NOISE < 0.05)).columns) == 2
+
+
+def test_what_rank_was_sent_is_no_leak():
+    assert schema_of(journaled=True, just_opened=CLICKED).columns
