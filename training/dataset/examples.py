@@ -9,6 +9,7 @@ from ranker.arrays import Array, Bools, Ints, Records, offsets, spans
 from ranker.events import CLICK, EVENT, Action
 from ranker.ids import NONE
 from ranker.lists import CONTEXT, Lists, with_columns
+from training.dataset.bookings import join_bookings
 from training.dataset.browsing import before_browsing
 from training.logs.log import NO_RANKING, Log, Served
 
@@ -28,6 +29,8 @@ class Examples:
     found_labels: Ints
     journaled: Bools  # did the service rank the list?
     owners: Ints  # the session's user, or else the session: what folds and intervals keep together
+    searches: Ints  # equal for a session's clicks on one list, or NONE
+    booked: Records  # BOOKED
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -104,6 +107,8 @@ def examples_of(log: Log) -> Examples:
         found_labels=labels,
         journaled=np.zeros(len(at), np.bool_),
         owners=owners[session],
+        searches=log.clickouts["search"].copy(),
+        booked=join_bookings(log, owners.repeat(sizes)),
     )
     return _as_served(examples, log.served) if log.served else examples
 
