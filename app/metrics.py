@@ -9,8 +9,8 @@ import ctypes
 import os
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, compress, product
 from multiprocessing.sharedctypes import RawArray
 from typing import Any
 
@@ -85,7 +85,7 @@ NO_CANDIDATE = Counts("aha_no_candidate_total", "Lists that asked for the candid
 HOTELS = Counts("aha_hotels_total", "Hotels that a bundle ranked.")
 UNKNOWN_HOTELS = Counts("aha_unknown_hotels_total", "Hotels ranked that training never saw.")
 REFUSED_BUNDLES = Counts("aha_refused_bundles_total", "Bundles refused, once by each worker.")
-RESTARTS = Counts("aha_worker_restarts_total", "Workers that died and were replaced.")
+RESTARTS = Counts("aha_worker_restarts_total", "Workers that died or hung, and were replaced.")
 _KINDS = ("event", "rank", "erasure")
 JOURNAL_LINES = Counts("aha_journal_lines_total", "Lines written to the journal.", kind=_KINDS)
 JOURNAL_BYTES = Counts("aha_journal_bytes_total", "Bytes written to the journal.")
@@ -106,6 +106,18 @@ class Board:
         self.rows = [RawArray(ctypes.c_double, _WIDTH) for _ in range(workers)]
         self._versions: list[Any] = [RawArray(ctypes.c_char, _NAME_BYTES) for _ in range(workers)]
         self._candidates: list[Any] = [RawArray(ctypes.c_char, _NAME_BYTES) for _ in range(workers)]
+        self._pids = RawArray(ctypes.c_int, workers)
+        self._serving = RawArray(ctypes.c_bool, workers)
+
+    def assign(self, worker: int, pid: int) -> None:
+        """Give a row to a new process. `version` stays that of the last one until this one serves."""
+        self._serving[worker], self._pids[worker] = False, pid
+
+    def row_of(self, pid: int) -> int | None:
+        return next((row for row, holder in enumerate(self._pids) if holder == pid), None)
+
+    def is_serving(self, worker: int) -> bool:
+        return bool(self._serving[worker])
 
     def version(self, worker: int) -> str:
         return os.fsdecode(self._versions[worker].value)
@@ -113,16 +125,18 @@ class Board:
     def set_versions(self, worker: int, current: str, candidate: str) -> None:
         for names, version in ((self._versions, current), (self._candidates, candidate)):
             names[worker].raw = os.fsencode(version)[: _NAME_BYTES - 1].ljust(_NAME_BYTES, b"\0")
+        self._serving[worker] = True
 
     def collect(self) -> Iterator[Metric]:
         totals = [sum(column) for column in zip(*self.rows, strict=True)]
         for family in FAMILIES:
             yield family.collect(totals)
-        yield _workers("aha_model_workers", "Workers that serve each bundle, or the rule.", self._versions)
-        yield _workers("aha_candidate_workers", "Workers that have each candidate loaded.", self._candidates)
+        current, candidates = (compress(names, self._serving) for names in (self._versions, self._candidates))
+        yield _workers("aha_model_workers", "Workers that serve each bundle, or the rule.", current)
+        yield _workers("aha_candidate_workers", "Workers that have each candidate loaded.", candidates)
 
 
-def _workers(name: str, meaning: str, versions: Sequence[Any]) -> Metric:
+def _workers(name: str, meaning: str, versions: Iterable[Any]) -> Metric:
     family = GaugeMetricFamily(name, meaning, labels=["version"])
     for version, workers in Counter(filter(None, (shared.value for shared in versions))).items():
         family.add_metric([os.fsdecode(version)], workers)

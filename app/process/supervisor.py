@@ -1,4 +1,4 @@
-"""The first process: it opens the port, starts the workers, and replaces any that dies.
+"""The first process: it opens the port, and uvicorn starts the workers and replaces any that dies or hangs.
 
 It loads no model and imports no numerical library, and workers are spawned, never forked.
 """
@@ -10,31 +10,28 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from logging import ERROR, INFO, WARNING
-from multiprocessing.connection import Connection, wait
-from types import FrameType
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors.multiprocess import SIGNALS, Multiprocess, Process
 
 from app.journal.erasing import erasing
 from app.journal.open_file import check_folder
 from app.logs import configure_logs, log, never_waiting
 from app.metrics import DROPPED_LOGS, RESTARTS, Board, Metrics
+from app.process.shared import BACKLOG, GRACE_SECONDS, HUNG_SECONDS, Report, Shared
 from app.settings import Settings
 from ranker.bundle import registry
 from ranker.cpus import cpu_count
 from ranker.errors import AhaError
 
-BACKLOG = 2048
-GRACE_SECONDS = 20  # for the requests in flight at SIGTERM
-RETRY_SECONDS = 1  # before replacing a worker that could not start
-
 _NO_BUNDLE = (
     "No bundle in {} is current, so the last-touched rule ranks until one is. "
     "Run `aha train`, `aha retrain` or `aha models promote`."
 )
-
-_spawn = multiprocessing.get_context("spawn")
 
 
 def serve(settings: Settings, on_serving: Callable[[str], None] = lambda _url: None) -> None:
@@ -68,120 +65,134 @@ def _listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def _work(
-    settings: Settings, listener: socket.socket, board: Board, slot: int, last_served: str, parent: Connection
-) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches us all, and the supervisor answers it
-    for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(pool, "1")
-    from app.process.worker import run_worker
+class _Config(uvicorn.Config):
+    """Uvicorn sends this to each worker, where it calls `load_app`."""
 
-    try:
-        run_worker(settings, listener, Metrics(board, slot), last_served, lambda: parent.send(None))
-    except (AhaError, OSError) as error:
-        parent.send(str(error))
-
-
-class Worker:
-    """Its pipe brings None once it serves, or else why it cannot, and closes when it ends."""
-
-    def __init__(
-        self, settings: Settings, listener: socket.socket, board: Board, slot: int, last_served: str
-    ) -> None:
-        self.slot, self.last_served, self.ready = slot, last_served, False
-        self.pipe, theirs = _spawn.Pipe(duplex=False)
-        self.process = _spawn.Process(
-            target=_work, args=(settings, listener, board, slot, last_served, theirs)
+    def __init__(self, shared: Shared, workers: int) -> None:
+        super().__init__(
+            "",
+            factory=True,
+            workers=workers,
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=BACKLOG,
+            timeout_lame_duck=shared.settings.drain_seconds,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+            timeout_worker_healthcheck=HUNG_SECONDS,
         )
-        self.process.start()
-        theirs.close()
+        self._shared = shared
 
-    def end(self, seconds: float) -> None:
-        self.process.join(seconds)
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
+    def load_app(self) -> Any:
+        for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # read when the libraries are imported
+            os.environ.setdefault(pool, "1")
+        from app.process.worker import Worker
+
+        return partial(Worker, self._shared, self)
 
 
-class Supervisor:
+class Supervisor(Multiprocess):
+    """Adds what uvicorn has no hook for: rows of metrics, log lines, and the cause of a failed start."""
+
     def __init__(
         self, settings: Settings, listener: socket.socket, on_serving: Callable[[str], None]
     ) -> None:
         self._settings, self._listener, self._on_serving = settings, listener, on_serving
-        self._slots = settings.workers or cpu_count()
-        self._board = Board(self._slots + 1)
-        self._metrics = Metrics(self._board, self._slots)  # the last row is our own
-        self._workers: list[Worker] = []
-        self._serving = self._stopping = False
+        workers = settings.workers or cpu_count()
+        self._board = Board(workers + 1)
+        self._metrics = Metrics(self._board, workers)  # the last row is our own
+        self._reports, sender = multiprocessing.Pipe(duplex=False)
+        self._ready: set[int | None] = set()
+        self._failures: dict[int | None, str] = {}
+        self._serving = False
+        self._handlers = {number: signal.getsignal(number) for number in SIGNALS}
+        super().__init__(_Config(Shared(settings, listener, self._board, sender), workers), [listener])
+        # Uvicorn would add workers on some signals, and the board has no rows for those.
+        for number in self._handlers.keys() - {signal.SIGINT, signal.SIGTERM}:
+            signal.signal(number, self._handlers[number])
 
     def run(self) -> None:
-        journal = self._settings.journal
         with never_waiting(partial(self._metrics.count, DROPPED_LOGS)):
-            with erasing(journal, self._metrics) if journal else nullcontext():
-                self._supervise()
+            with ExitStack() as stack:
+                for number, handler in self._handlers.items():
+                    stack.callback(signal.signal, number, handler)
+                if self._settings.journal:
+                    stack.enter_context(erasing(self._settings.journal, self._metrics))
+                stack.callback(self.join_all)  # uvicorn leaves its workers running after an exception
+                stack.callback(self.terminate_all)
+                super().run()
             log(INFO, "stopped")
 
-    def _supervise(self) -> None:
-        handlers = {number: signal.signal(number, self._stop) for number in (signal.SIGTERM, signal.SIGINT)}
-        try:
-            self._workers.extend(self._start(slot, "") for slot in range(self._slots))
-            while not self._stopping:
-                spoken = wait([worker.pipe for worker in self._workers], timeout=0.1)
-                for worker in self._workers:
-                    if worker.pipe in spoken and not self._stopping:
-                        self._attend(worker)
-        finally:
-            self._listener.close()  # or connections would queue up here, with nobody left to take them
-            for worker in self._workers:
-                worker.process.terminate()
-            for worker in self._workers:
-                worker.end(self._settings.drain_seconds + GRACE_SECONDS + 2)
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
+    def init_processes(self) -> None:
+        super().init_processes()
+        for row in range(len(self.processes)):
+            self._adopt(row)
 
-    def _stop(self, _number: int, _frame: FrameType | None) -> None:
-        self._stopping = True
+    def keep_subprocess_alive(self) -> None:
+        before = list(self.processes)
+        super().keep_subprocess_alive()
+        while self._reports.poll():
+            self._hear(self._reports.recv())
+        self.handle_signals()  # Ctrl+C reaches the workers too, and their ending is then no fault
+        for row, worker in enumerate(before):
+            if worker is not self.processes[row]:
+                self._adopt(row)
+                if not self.should_exit.is_set():
+                    self._note_death(worker)
 
-    def _start(self, slot: int, last_served: str) -> Worker:
-        return Worker(self._settings, self._listener, self._board, slot, last_served)
+    def terminate_all(self) -> None:
+        self._listener.close()  # or connections would queue up here, with nobody left to take them
+        for row, worker in enumerate(self.processes):
+            if self._board.is_serving(row):
+                worker.terminate()
+            else:  # it would first finish loading, and then drain
+                worker.kill()
 
-    def _attend(self, worker: Worker) -> None:
-        try:
-            cause: str | None = worker.pipe.recv()
-            hopeless = not any(other.ready for other in self._workers)
-        except EOFError:
-            worker.end(RETRY_SECONDS)
-            cause, hopeless = f"A worker ended with status {worker.process.exitcode}.", False
-        if cause is None:
-            self._welcome(worker)
-        elif hopeless or not self._serving:
+    def join_all(self) -> None:
+        """Uvicorn would wait for ever for a worker that hangs now."""
+        deadline = time.monotonic() + self._settings.drain_seconds + GRACE_SECONDS + 2
+        for worker in self.processes:
+            worker.process.join(max(0, deadline - time.monotonic()))
+            worker.kill()
+            worker.join()
+
+    def _adopt(self, row: int) -> None:
+        worker = self.processes[row]
+        worker.child_conn.close()  # or a ping to a worker that is just dying would wait out its timeout
+        self._board.assign(row, worker.pid or 0)
+
+    def _hear(self, report: Report) -> None:
+        if report.failure:
+            if not (self._serving and any(worker.pid in self._ready for worker in self.processes)):
+                raise AhaError(report.failure)
+            self._failures[report.pid] = report.failure
+        elif (row := self._board.row_of(report.pid)) is not None:
+            self._ready.add(report.pid)
+            model = self._board.version(row)
+            if self._serving:
+                log(WARNING, "worker replaced", worker=report.pid, model=model)
+            elif len(self._ready) == len(self.processes):
+                self._announce(model)
+
+    def _announce(self, model: str) -> None:
+        self._serving = True
+        host, port = self._listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        pids = [worker.pid for worker in self.processes]
+        store = "redis" if self._settings.redis_url else "sqlite"
+        journal = self._settings.journal and str(self._settings.journal)
+        if model == registry.RULE:
+            log(WARNING, "no bundle", cause=_NO_BUNDLE.format(self._settings.models))
+        log(INFO, "serving", url=url, model=model, store=store, journal=journal, workers=pids)
+        self._on_serving(url)
+
+    def _note_death(self, worker: Process) -> None:
+        self._ready.discard(worker.pid)
+        cause = self._failures.pop(worker.pid, f"A worker ended with status {worker.exitcode}.")
+        if not self._serving:
             raise AhaError(cause)
-        else:
-            self._replace(worker, cause)
-
-    def _welcome(self, worker: Worker) -> None:
-        worker.ready = True
-        model = self._board.version(worker.slot)
-        if self._serving:
-            log(WARNING, "worker replaced", worker=worker.process.pid, model=model)
-        elif all(other.ready for other in self._workers):
-            self._serving = True
-            host, port = self._listener.getsockname()[:2]
-            url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-            pids = [other.process.pid for other in self._workers]
-            store = "redis" if self._settings.redis_url else "sqlite"
-            journal = self._settings.journal and str(self._settings.journal)
-            if model == registry.RULE:
-                log(WARNING, "no bundle", cause=_NO_BUNDLE.format(self._settings.models))
-            log(INFO, "serving", url=url, model=model, store=store, journal=journal, workers=pids)
-            self._on_serving(url)
-
-    def _replace(self, worker: Worker, cause: str) -> None:
-        last_served = self._board.version(worker.slot) or worker.last_served
-        self._board.set_versions(worker.slot, "", "")
-        log(ERROR, "worker died", worker=worker.process.pid, cause=cause)
-        worker.end(RETRY_SECONDS)
-        if not worker.ready:
-            time.sleep(RETRY_SECONDS)
         self._metrics.count(RESTARTS)
-        self._workers[worker.slot] = self._start(worker.slot, last_served)
+        log(ERROR, "worker died", worker=worker.pid, cause=cause)

@@ -6,7 +6,7 @@ import pytest
 import redis
 import yaml
 
-from app.process.supervisor import GRACE_SECONDS
+from app.process.shared import GRACE_SECONDS
 from app.settings import Settings, read_settings
 from tests.deploy.deployed import KUSTOMIZATIONS, ROOT, parse_command, pods, rendered
 from tests.redis_servers import HOST, free_port, require, wait_until

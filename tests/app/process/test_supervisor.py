@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from tests.app.probing import LIST, metric
-from tests.service import environment, running_service, wait_for
+from tests.service import customized, environment, running_service, wait_for
 
 
 def failure(models, tmp_path, *flags):
@@ -83,8 +83,28 @@ def test_the_only_worker_is_replaced_and_sigterm_finishes_the_request_in_flight(
         assert [json.loads(line)["message"] for line in service.log.splitlines()][-1] == "stopped"
 
 
-def test_while_draining_it_serves_and_asks_callers_to_reconnect(models):
-    with running_service(models, {"AHA_DRAIN_SECONDS": 600}) as service:
+HANGING = """
+import signal, time
+import app.process.shared
+app.process.shared.HUNG_SECONDS = 10
+signal.signal(signal.SIGUSR1, lambda *_: time.sleep(600))
+"""
+
+
+def test_a_frozen_worker_and_one_whose_loop_is_stuck_are_replaced(tmp_path):
+    with running_service(tmp_path, customized(tmp_path, HANGING), workers=2) as service:
+        frozen, stuck = service.workers
+        os.kill(frozen, signal.SIGSTOP)
+        os.kill(stuck, signal.SIGUSR1)
+        wait_for(lambda: len(service.entries("worker replaced")) == 2)
+        assert {entry["worker"] for entry in service.entries("worker died")} == {frozen, stuck}
+        assert "sitecustomize.py" in service.log  # the stack shows where it was stuck
+        assert httpx.post(f"{service.url}/rank", json=LIST, timeout=60).status_code == 200
+        assert metric(service, "aha_worker_restarts_total") == metric(service, "aha_model_workers") == 2
+
+
+def test_while_draining_it_serves_and_asks_callers_to_reconnect(tmp_path):
+    with running_service(tmp_path, {"AHA_DRAIN_SECONDS": 600}) as service:
         service.process.terminate()
         rank = partial(httpx.post, f"{service.url}/rank", json=LIST, timeout=60)
         wait_for(lambda: rank().headers.get("connection") == "close")
@@ -92,7 +112,7 @@ def test_while_draining_it_serves_and_asks_callers_to_reconnect(models):
         os.kill(service.workers[0], signal.SIGKILL)  # rather than wait ten minutes
 
 
-def test_workers_do_not_outlive_their_supervisor(models):
-    with running_service(models) as service:
+def test_workers_do_not_outlive_their_supervisor(tmp_path):
+    with running_service(tmp_path) as service:
         service.process.kill()
         assert wait_for(lambda: refuses_connections(service))
