@@ -31,6 +31,7 @@ class Catalogue:
     rating: Floats
     appeal: Floats  # what its photos and its name do for it; no file tells this
     standing: Floats  # how the site's own order favours it
+    commission: Floats  # how much more than others it pays the site, in standard deviations
     location: Array  # complex
     properties: Ints  # of BIT
 
@@ -78,6 +79,7 @@ def build_catalogue(sessions: int) -> Catalogue:
         rating=rating[order],
         appeal=appeal[order],
         standing=standing[order],
+        commission=commission[order],
         location=location[order],
         properties=_properties(properties_rng, comfort, rating)[order],
     )

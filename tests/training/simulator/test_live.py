@@ -129,3 +129,51 @@ def test_no_file_is_overwritten(tmp_path):
     with pytest.raises(FileExistsError):
         live.write_hotels(path)
     assert path.read_text() == "real"
+
+
+class Heard(OwnOrder):
+    def __init__(self):
+        self.events = []
+
+    def record(self, event):
+        self.events.append(event)
+
+
+def test_bookings_follow_clickouts_some_in_a_later_session_and_the_latest_are_not_yet_known():
+    habits, heard = Habits(Funnel.LIST), Heard()
+    outcomes = live.count_outcomes(SEARCHES, habits, heard)
+    assert np.array_equal(outcomes["clicks"], count_clicks(SEARCHES, habits, OwnOrder()))
+    clicked, delays, later = {}, [], []
+    for event in heard.events:
+        if event["action_type"] == CLICKOUT:
+            clicked[event["user_id"], event["reference"]] = event["timestamp"]
+        elif event["action_type"] == "booking":
+            delays.append(event["timestamp"] - clicked[event["user_id"], event["reference"]])
+            later.append(event["session_id"] != event["user_id"])
+            assert event["timestamp"] <= SEARCHES[-1].timestamp and event["value"] > 0
+    assert min(delays) > 0 and max(delays) > 2 * 86_400
+    assert 0.25 < np.mean(later) < 0.45
+    assert 0.7 < len(delays) / outcomes["bookings"].sum() < 0.95
+
+
+def test_on_a_business_trip_the_way_to_the_centre_counts_and_the_price_does_not():
+    km = {row["item_id"]: row["km_to_centre"] for row in live.hotel_rows(columns=True)}
+    trips = draw_searches(range(100), market=live.Market(trips=True))
+    assert {search.context["trip"] for search in trips} == {"business", "leisure"}
+    for trip, plain in zip(trips, SEARCHES, strict=False):
+        assert (trip.hotels, trip.prices) == (plain.hotels, plain.prices)
+        change = trip.appeal - plain.appeal
+        if trip.context["trip"] == "leisure":
+            assert not change.any()
+        else:
+            assert np.ptp(change - np.log(trip.prices) + 0.5 * np.array([km[h] for h in trip.hotels])) < 0.06
+
+
+def test_a_hotel_is_found_only_once_it_has_opened(tmp_path):
+    hotel = SEARCHES[0].hotels[0]
+    searches = draw_searches(range(200), market=live.Market(openings={hotel: 100}))
+    assert min(i for i, search in enumerate(searches) if hotel in search.hotels) >= 100
+    live.write_hotels(tmp_path / "hotels.csv", columns=True, without=[hotel])
+    rows = read(tmp_path / "hotels.csv")
+    assert len(rows) == 268 and hotel not in {row["item_id"] for row in rows}
+    assert all(0.03 < float(row["commission"]) < 0.4 for row in rows)

@@ -88,7 +88,7 @@ class Screen:
 
     def act(self, action: str, reference: str, **fields: Any) -> None:
         event = {"step": len(self.events) + 1, "action_type": action, "reference": reference, **fields}
-        self.events.append(self._search.context(self._now() + SECONDS_PER_STEP) | event)
+        self.events.append(self._search.visit(self._now() + SECONDS_PER_STEP) | event)
         self._orderer.record(self.events[-1])
 
     def _now(self) -> int:

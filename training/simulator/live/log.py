@@ -6,14 +6,8 @@ from pathlib import Path
 
 from training.simulator.live.browsing import Habits, browse
 from training.simulator.live.orders import OwnOrder
-from training.simulator.live.searches import CITIES, Search, catalogue, hotels_in
-from training.simulator.text import HOTELS_HEADER, LOG_HEADER, hotel_lines
-
-
-def write_hotels(path: Path) -> None:
-    with path.open("xb") as file:
-        file.write(HOTELS_HEADER)
-        file.writelines(hotel_lines(catalogue(), hotels_in(city)) for city in CITIES)
+from training.simulator.live.searches import Search
+from training.simulator.text import LOG_HEADER
 
 
 def write_log(path: Path, searches: Iterable[Search], habits: Habits) -> None:

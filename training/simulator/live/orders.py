@@ -48,7 +48,8 @@ class ServedOrder(Orderer):
 
     def order(self, search: Search, timestamp: int, opened: int | None) -> Ints:
         request = {"impressions": search.hotels, "prices": search.prices, "model": self._arm}
-        answer = self._client.post("/rank", search.context(timestamp) | request)
+        context = {"context": search.context} if search.context else {}
+        answer = self._client.post("/rank", search.visit(timestamp) | request | context)
         if answer["degraded"]:
             raise AhaError("The service ranked without the session, which skews the count. Check its store.")
         self._request_id = answer["request_id"]
