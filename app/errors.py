@@ -1,22 +1,12 @@
-"""Why a request was not served."""
-
-from collections.abc import Sequence
-
-from pydantic import ValidationError
-
-Headers = Sequence[tuple[bytes, bytes]]
+"""Why a sound request was not served. `ranker.requests.errors` is for one that is at fault itself."""
 
 
-class RefusalError(Exception):
-    """An answer other than success. The detail goes to the caller, and the cause to the log alone."""
+class RetryLaterError(Exception):
+    """The message is for the caller, and the cause for the log alone."""
 
-    def __init__(self, status: int, detail: object, headers: Headers = (), cause: str | None = None) -> None:
-        self.status, self.detail, self.headers, self.cause = status, detail, headers, cause
-
-
-class RetryLaterError(RefusalError):
-    def __init__(self, detail: str, cause: str) -> None:
-        super().__init__(503, detail, [(b"retry-after", b"1")], cause)
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class OverloadedError(RetryLaterError):
@@ -24,7 +14,5 @@ class OverloadedError(RetryLaterError):
         super().__init__("The service is overloaded. Send the request again.", "overloaded")
 
 
-def invalid(error: ValidationError, *place: str) -> RefusalError:
-    """Name the fields at fault. Their values stay out: they may be NaN, huge, or personal."""
-    faults = error.errors(include_url=False, include_context=False, include_input=False)
-    return RefusalError(422, [{**fault, "loc": [*place, *fault["loc"]]} for fault in faults])
+class UnconfirmedError(RetryLaterError):
+    """The store or the journal may lack some of a change. Making it again is harmless."""

@@ -1,159 +1,62 @@
-"""From a request and its session to an order: who scores it, and on which thread."""
+"""Ranking a list: read its session, score it, and journal what was served."""
 
-import asyncio
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import perf_counter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import numpy as np
+from app.journal.lines import rank_line
+from app.journal.writer import Journal, JournalError
+from app.metrics import DEGRADED, STAGES, Metrics
+from app.scoring import Order, Scoring
+from app.stores.base import State, Store, StoreUnavailableError, UnreadableStateError
+from ranker.ids import hash_id
+from ranker.requests.models import RankRequest, parse_rank_request
+from ranker.timestamps import now_ms
 
-from app.errors import OverloadedError, RefusalError
-from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
-from app.live import LiveBundles, Loaded
-from app.metrics import HOTELS, LISTS, NO_CANDIDATE, STAGES, UNKNOWN_HOTELS, Metrics
-from app.stores.base import State
-from ranker.arrays import Doubles
-from ranker.bundle.blend import Scores, best_first
-from ranker.bundle.registry import GIVEN, RULE
-from ranker.errors import AhaError
-from ranker.features import FEATURES
-from ranker.lists import Lists, one_list
-from ranker.pages import arrange
-from ranker.requests.models import Arm, Json, RankRequest
-from ranker.rules import RULE_FEATURE, last_touched
-
-# Up to here, scoring holds up the loop for about a millisecond, and a thread would only add to it.
-SHORT_LIST = 100
-
-Result = TypeVar("Result")
-
-_NO_QUEUE = nullcontext()
+_NO_STATE = State(b"", b"")
 
 
-class Order(NamedTuple):
-    arm: Arm  # what was asked for, but "current" for a candidate that is not there
-    model: str  # a version, RULE or GIVEN
-    timestamp: int  # the one that scoring used
-    served: list[int]  # indices into the impressions, as they are returned
-    items: list[Json]
+class Ranked(NamedTuple):
+    order: Order
+    degraded: bool  # the session could not be read
+    fault: str | None  # of the store or the journal, neither of which a ranking needs
 
 
-class _Lane:
-    """A thread for slow work, with a bounded queue."""
+class Ranker:
+    def __init__(self, store: Store, scoring: Scoring, journal: Journal | None, metrics: Metrics) -> None:
+        self._store, self._scoring, self._journal, self._metrics = store, scoring, journal, metrics
 
-    def __init__(self, name: str, places: int) -> None:
-        self._thread, self._places = ThreadPoolExecutor(1, name), places
+    async def rank(self, body: bytes, request_id: str) -> Ranked:
+        """Raises InvalidRequestError or OverloadedError."""
+        request = self._parse(body)
+        at = now_ms()  # before the read, so that a line with erased events is older than their erasure
+        with self._scoring.place(request):
+            plan = self._scoring.plan(request)  # it may refuse, and a read links the session to its user
+            state, fault = await self._read(request)
+            order = await self._scoring.order(request, plan, state or _NO_STATE)
+        if self._journal and order.served:
+            started = perf_counter()
+            try:
+                await self._journal.append_rank(rank_line(at, request_id, request, state, order))
+            except JournalError as error:
+                fault = fault or f"journal: {error}"
+            self._metrics.observe(STAGES, "journal", perf_counter() - started)
+        return Ranked(order, state is None, fault)
 
-    @contextmanager
-    def place(self) -> Iterator[None]:
-        if not self._places:
-            raise OverloadedError
-        self._places -= 1
+    def _parse(self, body: bytes) -> RankRequest:
+        started = perf_counter()
         try:
-            yield
+            return parse_rank_request(body)
         finally:
-            self._places += 1
+            self._metrics.observe(STAGES, "parse", perf_counter() - started)
 
-    async def run(self, work: Callable[..., Result], *arguments: object) -> Result:
-        return await asyncio.wrap_future(self._thread.submit(work, *arguments))
-
-
-class Scoring:
-    def __init__(self, live: LiveBundles, metrics: Metrics) -> None:
-        self._live, self._metrics = live, metrics
-        self._long_lists = _Lane("scoring", MAX_LONG_LISTS)
-        self._explanations = _Lane("explaining", MAX_EXPLANATIONS)
-        last_touched(one_list([], []))  # compiles, which the first list must not wait for
-
-    def place(self, request: RankRequest) -> AbstractContextManager[None]:
-        """Hold it from before the store is read, so that a request which is shed has cost nothing."""
-        if request.explain:
-            return self._explanations.place()
-        return self._long_lists.place() if len(request.impressions) > SHORT_LIST else _NO_QUEUE
-
-    async def order(self, request: RankRequest, session: int, state: State) -> Order:
-        started = perf_counter()
-        arm, loaded = self._choose(request.model or "current")
-        model = loaded.bundle.version if loaded else GIVEN if arm == GIVEN else RULE
-        lists, hotels = _lists(request, session, state), request.impressions
-        if loaded:
-            scores = await self._score(loaded.bundle.score, lists)
-            self._count_hotels(scores)
-            blend = scores.blend
-        else:
-            blend = await self._score(last_touched, lists) if model == RULE else np.zeros(len(hotels))
-        served, values = best_first(blend).tolist(), blend.tolist()
-        if request.seen or request.pinned:
-            served = arrange(hotels, served, request.seen or (), request.pinned or {})
-        if request.limit:
-            served = served[: request.limit]
-        items = [{"item_id": hotels[i], "score": values[i]} for i in served]
-        self._metrics.observe(STAGES, "score", perf_counter() - started)
-        if request.explain:
-            reasons = (
-                await self._explain(loaded, lists, scores, served)
-                if loaded
-                else _plain_reasons(blend[served])
-            )
-            items = [item | reason for item, reason in zip(items, reasons, strict=True)]
-        self._metrics.count(LISTS, arm)
-        return Order(arm, model, lists.contexts["timestamp"].item(), served, items)
-
-    def _choose(self, arm: Arm) -> tuple[Arm, Loaded | None]:
-        """Once for a request, so that a promotion cannot come between the scores and their name."""
-        if arm == "candidate":
-            if candidate := self._live.candidate:
-                return arm, candidate
-            self._metrics.count(NO_CANDIDATE)
-            arm = "current"
-        return arm, self._live.current if arm == "current" else None
-
-    async def _score(self, scorer: Callable[[Lists], Result], lists: Lists) -> Result:
-        if len(lists.impressions) <= SHORT_LIST:
-            return scorer(lists)
-        return await self._long_lists.run(scorer, lists)
-
-    async def _explain(self, loaded: Loaded, lists: Lists, scores: Scores, rows: list[int]) -> list[Json]:
+    async def _read(self, request: RankRequest) -> tuple[State | None, str | None]:
+        """The state, or else why there is none."""
         started = perf_counter()
         try:
-            reasons = await self._explanations.run(loaded.explainer.explain, lists, scores, rows)
-        except AhaError as error:
-            raise RefusalError(500, str(error), cause=f"{error} ({error.__cause__})") from None
-        self._metrics.observe(STAGES, "explain", perf_counter() - started)
-        return reasons
-
-    def _count_hotels(self, scores: Scores) -> None:
-        self._metrics.count(HOTELS, by=len(scores.known))
-        self._metrics.count(UNKNOWN_HOTELS, by=len(scores.known) - int(np.count_nonzero(scores.known)))
-
-
-def _lists(request: RankRequest, session: int, state: State) -> Lists:
-    return one_list(
-        request.impressions,
-        request.prices,
-        session=session,
-        events=state.events,
-        clicks=state.clicks,
-        timestamp=request.timestamp,
-        platform=request.platform,
-        city=request.city,
-        device=request.device,
-        filters=[name for name in request.current_filters if name],
-    )
-
-
-def _plain_reasons(scores: Doubles) -> list[Json]:
-    """In the shape of a bundle's. The rule's score is its one feature, and the order given has none."""
-    feature = {"name": RULE_FEATURE, "meaning": FEATURES[RULE_FEATURE].meaning}
-    no_forests = {"lightgbm": None, "xgboost": None}
-    return [
-        {
-            "scores": None,
-            "base": 0.0,
-            "features": [feature | {"value": score, "contribution": score} | no_forests] if score else [],
-            "others": 0.0,
-        }
-        for score in scores.tolist()
-    ]
+            return await self._store.read(hash_id(request.session_id), hash_id(request.user_id)), None
+        except (StoreUnavailableError, UnreadableStateError) as error:
+            unreadable = isinstance(error, UnreadableStateError)
+            self._metrics.count(DEGRADED, "unreadable" if unreadable else "unavailable")
+            return None, str(error)
+        finally:
+            self._metrics.observe(STAGES, "read", perf_counter() - started)

@@ -19,6 +19,7 @@ class Settings(BaseSettings):
     )
 
     models: Path = Field(Path("models"), description="The folder of bundles.")
+    site: Path | None = Field(None, description="The site file, which names your own actions for /events.")
     host: str = Field("127.0.0.1", description="The address to listen on. Beyond loopback it needs keys.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on. 0 takes a free one.")
     workers: int = Field(1, ge=0, le=256, description="Worker processes. 0 starts one for each CPU.")

@@ -7,7 +7,7 @@ from ranker.arrays import Records
 from ranker.events import EVENT
 from ranker.ids import hash_id, plain_id
 from ranker.requests.models import Event
-from ranker.requests.records import to_records
+from ranker.requests.records import arrival_order, to_records
 
 
 def to_writes(events: Sequence[Event], records: Records | None = None) -> list[Write]:
@@ -16,7 +16,7 @@ def to_writes(events: Sequence[Event], records: Records | None = None) -> list[W
     packed = records.tobytes()
     runs: list[tuple[str | None, str | None, list[bytes]]] = []
     latest: dict[str | None, int] = {}
-    for i in _arrival_order(events, records):
+    for i in arrival_order(events, records):
         session, user = plain_id(events[i].session_id), plain_id(events[i].user_id)
         run = latest.get(session)
         if run is None or runs[run][1] != user:
@@ -24,12 +24,3 @@ def to_writes(events: Sequence[Event], records: Records | None = None) -> list[W
             runs.append((session, user, []))
         runs[run][2].append(packed[i * EVENT.itemsize : (i + 1) * EVENT.itemsize])
     return [Write(hash_id(session), hash_id(user), b"".join(parts)) for session, user, parts in runs]
-
-
-def _arrival_order(events: Sequence[Event], records: Records) -> list[int]:
-    """Events that were stamped ahead now share one timestamp, so their order must say which came first."""
-    order, stamps = list(range(len(events))), [event.timestamp or 0 for event in events]
-    ahead = [i for i, stored in enumerate(records["timestamp"].tolist()) if stamps[i] > stored]
-    for place, i in zip(ahead, sorted(ahead, key=stamps.__getitem__), strict=True):
-        order[place] = i
-    return order

@@ -1,6 +1,10 @@
 """Lists to rank, each with what was known when it was shown. A request is a batch of one."""
 
-from collections.abc import Mapping, Sequence
+import math
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +70,9 @@ class Sent(NamedTuple):
 NO_COLUMNS = np.zeros(0, np.int64)
 NOTHING_SENT = Sent(NO_COLUMNS, np.zeros((0, 0)))
 
+_FLOATS, _REPEATING = {float}, {str, bool, NoneType}
+_read_repeating = lru_cache(maxsize=1 << 14)(read_value)
+
 
 class ColumnError(ValueError):
     """A fault in one of a site's own columns, which the caller's message must name."""
@@ -75,25 +82,36 @@ class ColumnError(ValueError):
         self.scope, self.name, self.advice = scope, name, str(advice)
 
 
-def read_sent(context: Mapping[str, object], fields: Mapping[str, Sequence[object]], length: int) -> Sent:
+def read_sent(
+    context: Mapping[str, object], fields: Mapping[str, Sequence[object] | None], length: int
+) -> Sent:
     """For a list of `length` hotels."""
-    columns: dict[int, Sequence[float]] = {}
+    columns: list[int] = []
+    values: list[float] = []
     scopes: dict[Scope, Mapping[str, Any]] = {"context": context, "fields": fields}
     for scope, sent in scopes.items():
         for name, given in sent.items():
+            if (column := column_id(scope, name)) in columns:
+                raise ColumnError(scope, name, "it is sent twice, in different letter case")
+            columns.append(column)
             try:
-                values = [read_value(given)] * length if scope == "context" else _read_values(given, length)
+                is_one = scope == "context" or given is None
+                values += [read_value(given)] * length if is_one else _read_values(given, length)
             except ValueError as error:
                 raise ColumnError(scope, name, error) from None
-            if columns.setdefault(column_id(scope, name), values) is not values:
-                raise ColumnError(scope, name, "it is sent twice, in different letter case")
-    by_column = np.array(list(columns.values()), np.float64).reshape(len(columns), length)
-    return Sent(np.array(list(columns), np.int64), by_column.T.copy())
+    by_column = np.frombuffer(struct.pack(f"{len(values)}d", *values))  # in a third of np.array's time
+    return Sent(np.array(columns, np.int64), by_column.reshape(len(columns), length).T.copy())
 
 
-def _read_values(given: Sequence[object], length: int) -> list[float]:
+def _read_values(given: Sequence[Any], length: int) -> Iterable[float]:
+    """`read_value` of each. A request may hold thousands, so the usual kinds are read a column at a time."""
     if len(given) != length:
         raise ValueError(f"{len(given)} values for {length} impressions; write null for an unknown one")
+    types = set(map(type, given))
+    if types == _FLOATS and math.hypot(*given) <= MAX_NUMBER:
+        return iter(given)
+    if types <= _REPEATING:
+        return map(_read_repeating, given)
     return [one if type(one) is float and abs(one) <= MAX_NUMBER else read_value(one) for one in given]
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
 from app.writes import to_writes
 from ranker.errors import AhaError
 from ranker.ids import NONE, hash_name
 from ranker.lists import one_list
+from ranker.requests.errors import InvalidRequestError
 from ranker.requests.models import parse_events, parse_rank_request
 from tests.made_up import write_csv
 from training.logs import read_log
@@ -97,7 +97,7 @@ def meaning(session, user, record, sent, lists):
 def assert_same(row, path):
     try:
         [event] = parse_events(json.dumps(row).encode())
-    except ValidationError:
+    except InvalidRequestError:
         with pytest.raises(AhaError):
             read_log([path])
         return
@@ -160,5 +160,5 @@ def test_what_both_read(field, text, value):
     "change", [{"timestamp": 20270102}, {"prices": "80|1,250"}, {"step": "1E+01"}, {"session_id": NIL}]
 )
 def test_what_both_refuse(change):
-    with pytest.raises(ValidationError, match=next(iter(change))):
+    with pytest.raises(InvalidRequestError, match=next(iter(change))):
         parse_events(json.dumps(ROW | change).encode())

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import re
 
-from app.errors import RefusalError
+from app.http.refusals import RefusalError
 from app.settings import Settings
 
 # Nobody can point these at us from the internet, which is what DNS rebinding takes.

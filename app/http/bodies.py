@@ -6,7 +6,8 @@ import zlib
 
 from starlette.types import Message, Receive
 
-from app.errors import OverloadedError, RefusalError
+from app.errors import OverloadedError
+from app.http.refusals import RefusalError
 from app.limits import BODY_SECONDS, MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 
 _GZIP = b"\x1f\x8b"

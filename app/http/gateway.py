@@ -10,13 +10,15 @@ from time import perf_counter
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.errors import Headers, OverloadedError, RefusalError
+from app.errors import OverloadedError, RetryLaterError
 from app.http.access import Access
 from app.http.bodies import BodyReader
+from app.http.refusals import Headers, RefusalError, refusal_for
 from app.limits import PLACE_BYTES
 from app.logs import log
 from app.metrics import LATENCY, REQUESTS, ROUTES, SHED, STATUSES, Metrics
 from app.settings import Settings
+from ranker.requests.errors import InvalidRequestError
 from ranker.requests.models import Json
 
 # Takes a body and the request's log entry, which holds its id and may be added to.
@@ -62,9 +64,10 @@ class Gateway:
                 answer = await self._pass_on(scope, receive, entry)
             else:
                 answer = await self._serve(route, scope, receive, entry)
-        except RefusalError as refusal:
-            if isinstance(refusal, OverloadedError):
+        except (RefusalError, InvalidRequestError, RetryLaterError) as error:
+            if isinstance(error, OverloadedError):
                 self._metrics.count(SHED)
+            refusal = refusal_for(error)
             if refusal.cause:
                 entry["cause"] = refusal.cause
             answer = _answer(entry, refusal.status, {"detail": refusal.detail}, refusal.headers)

@@ -8,6 +8,7 @@ from fastapi.openapi.utils import get_openapi
 
 from app.http.schemas import Accepted, Invalid, Problem, Ranking
 from ranker.requests.models import Batch, Event, Json, RankRequest
+from ranker.site import Site
 
 _REFUSALS = {
     401: "The service has keys, and the request has none of them.",
@@ -21,13 +22,18 @@ _REFUSALS = {
 }
 
 _PHOTO = {"session_id": "s1", "action_type": "interaction item image", "reference": "103", "event_id": "e1"}
-_LIST = {
+_LIST: Json = {
     "session_id": "s1",
     "user_id": "u1",
     "impressions": ["101", "102", "103"],
     "prices": [120, 85.5, None],
 }
 _CLICKOUT = {**_LIST, "action_type": "clickout item", "reference": "102", "event_id": "e2"}
+_BOOKING = {"session_id": "s1", "action_type": "booking", "reference": "102", "value": 38.4, "event_id": "e3"}
+_COLUMNS = {
+    "context": {"nights": 2, "check_in": "2027-03-01", "member": True},
+    "fields": {"km": [1.2, 0.4, None], "board": ["bb", "none", "bb"]},
+}
 _PLACE = {"platform": "DE", "city": "Lisbon, Portugal", "device": "mobile", "current_filters": ["Free WiFi"]}
 
 
@@ -45,20 +51,23 @@ def _examples(**bodies: object) -> object:
     return Body(openapi_examples={name: {"value": body} for name, body in bodies.items()})
 
 
+_EVENTS = _examples(one=_PHOTO, several=[_PHOTO, _CLICKOUT], booking=_BOOKING)
+_LISTS = _examples(least=_LIST, with_place=_LIST | _PLACE, with_your_columns=_LIST | _COLUMNS)
+
 _hot = APIRouter()  # described, never served
 
 
 @_hot.post("/events", response_model=Accepted, **guarded(408, 413, 422))
-def events(body: Annotated[Event | Batch, _examples(one=_PHOTO, several=[_PHOTO, _CLICKOUT])]) -> None:
+def events(body: Annotated[Event | Batch, _EVENTS]) -> None:
     """Record one event or an array of them. The answer comes only once the store has them all."""
 
 
 @_hot.post("/rank", response_model=Ranking, **guarded(408, 413, 422))
-def rank(body: Annotated[RankRequest, _examples(least=_LIST, with_context={**_LIST, **_PLACE})]) -> None:
+def rank(body: Annotated[RankRequest, _LISTS]) -> None:
     """Put hotels in the order this visitor is likeliest to click. It changes no session."""
 
 
-def describe(app: FastAPI) -> Json:
+def describe(app: FastAPI, site: Site) -> Json:
     description = get_openapi(
         title=app.title,
         version=version("aha-ranker"),
@@ -66,4 +75,5 @@ def describe(app: FastAPI) -> Json:
         routes=[*_hot.routes, *app.routes],
     )
     description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    description["components"]["schemas"]["Event"]["properties"]["action_type"]["enum"] = list(site.deeds)
     return description

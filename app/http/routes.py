@@ -11,15 +11,17 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp
 
-from app.errors import RefusalError, invalid
 from app.http.openapi import describe, guarded
+from app.http.refusals import RefusalError, invalid
 from app.http.schemas import LiveModel, Status
 from app.live import LiveBundles, Loaded
 from app.metrics import Board
-from app.service import Service
+from app.recording import Recorder
 from ranker.bundle.registry import RULE
+from ranker.requests.errors import InvalidRequestError
 from ranker.requests.fields import VisitorId
 from ranker.requests.models import Json
+from ranker.site import Site
 
 
 class _AnyText(PathConvertor):
@@ -41,7 +43,7 @@ def _check_id(request: Request) -> None:
             422, [{"loc": ["path", "id"], "msg": "Should be UTF-8", "type": "unicode"}]
         ) from None
     except ValidationError as error:
-        raise invalid(error, "path", "id") from None
+        raise invalid(InvalidRequestError.of(error), "path", "id") from None
 
 
 class _Routes(FastAPI):
@@ -59,7 +61,9 @@ def _describe(loaded: Loaded | None) -> Json:
     return {**manifest, "version": loaded.bundle.version, "device": loaded.bundle.device}
 
 
-def create_routes(service: Service, live: LiveBundles, board: Board, demo: pathlib.Path | None) -> FastAPI:
+def create_routes(
+    recorder: Recorder, live: LiveBundles, board: Board, site: Site, demo: pathlib.Path | None
+) -> FastAPI:
     app = _Routes(
         title="aha",
         redoc_url=None,
@@ -73,13 +77,13 @@ def create_routes(service: Service, live: LiveBundles, board: Board, demo: pathl
     async def erase_session(request: Request, session_id: _PathId) -> None:
         """Erase a session's events, and its clickouts from its user's history. An unknown one is no error."""
         _check_id(request)
-        await service.erase("session", session_id)
+        await recorder.erase("session", session_id)
 
     @app.delete("/users/{id:text}", status_code=204, **guarded(404, 422))
     async def erase_user(request: Request, user_id: _PathId) -> None:
         """Erase a user's history and sessions. An unknown one is no error."""
         _check_id(request)
-        await service.erase("user", user_id)
+        await recorder.erase("user", user_id)
 
     @app.get("/model", response_model=LiveModel, **guarded())
     async def model() -> Json:
@@ -110,6 +114,6 @@ def create_routes(service: Service, live: LiveBundles, board: Board, demo: pathl
 
         add_demo(app, demo)
 
-    description = describe(app)
+    description = describe(app, site)
     app.openapi = lambda: description  # type: ignore[method-assign]
     return app

@@ -6,15 +6,15 @@ from typing import Literal
 
 import orjson
 
-from app.ranking import Order
+from app.scoring import Order
 from app.stores.base import State
 from ranker.arrays import Records
-from ranker.events import ACTIONS
+from ranker.events import Action
 from ranker.journal.format import to_hex
 from ranker.requests.models import Event, Json, RankRequest, Visit
 from ranker.timestamps import now_ms
 
-_ACTION_NAMES = {action: name for name, action in ACTIONS.items()}
+_ABOUT_HOTEL = {Action.SITE_HOTEL: True, Action.SITE_OTHER: False}  # so that a reader needs no site file
 
 
 def event_lines(events: Sequence[Event], records: Records) -> bytes:
@@ -26,8 +26,10 @@ def event_lines(events: Sequence[Event], records: Records) -> bytes:
             **_visit("event", at, event, timestamp),
             "event_id": event.event_id,
             "step": event.step,
-            "action_type": _ACTION_NAMES[event.action_type],
+            "action_type": event.action_type.name,
+            "about_hotel": _ABOUT_HOTEL.get(event.action_type.action),
             "reference": event.reference,
+            "value": event.value,
             "impressions": event.impressions,
             "prices": event.prices,
             "request_id": event.request_id,
@@ -40,21 +42,24 @@ def event_lines(events: Sequence[Event], records: Records) -> bytes:
 def rank_line(at: int, request_id: str, request: RankRequest, state: State | None, order: Order) -> bytes:
     """Enough to rebuild the features exactly. `state` is None if the store could not be read."""
     events, clicks = state or (b"", b"")
-    return _line(
-        {
-            **_visit("rank", at, request, order.timestamp),
-            "timed": request.timestamp is not None,
-            "request_id": request_id,
-            "model": order.model,
-            "arm": order.arm,
-            "impressions": request.impressions,
-            "prices": request.prices,
-            "served": order.served,
-            "degraded": state is None,
-            "events": b2a_base64(events, newline=False).decode(),
-            "clicks": b2a_base64(clicks, newline=False).decode(),
-        }
-    )
+    line = {
+        **_visit("rank", at, request, order.timestamp),
+        "timed": request.timestamp is not None,
+        "request_id": request_id,
+        "model": order.model,
+        "arm": order.arm,
+        "impressions": request.impressions,
+        "prices": request.prices,
+        "served": order.served,
+        "degraded": state is None,
+        "events": b2a_base64(events, newline=False).decode(),
+        "clicks": b2a_base64(clicks, newline=False).decode(),
+    }
+    if request.context:
+        line["context"] = request.context
+    if request.fields:
+        line["fields"] = request.fields
+    return _line(line)
 
 
 def erasure_line(whom: Literal["session", "user"], hashed: int) -> bytes:

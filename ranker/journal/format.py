@@ -19,7 +19,7 @@ import orjson
 from ranker.errors import AhaError
 from ranker.locks import still_at
 
-FORMAT = 1
+FORMAT = 2  # it adds `context`, `fields`, bookings and a site's own actions to 1, so both are read alike
 HEADER = orjson.dumps({"kind": "journal", "format": FORMAT}, option=orjson.OPT_APPEND_NEWLINE)
 OPEN, CLOSED = ".open.jsonl", ".jsonl"
 ERASURES = ".erasures"  # before either suffix, in the name of a file that holds erasures
@@ -138,5 +138,5 @@ def _parse(line: bytes) -> dict[str, Any] | None:
 def _check_header(path: Path, entry: dict[str, Any]) -> None:
     if entry["kind"] != "journal":
         raise AhaError(f"{path} does not begin as a journal file does. Move it out of the folder.")
-    if entry.get("format") != FORMAT:
-        raise AhaError(f"{path} has journal format {entry.get('format')!r}, not {FORMAT}. Upgrade aha.")
+    if entry.get("format") not in range(1, FORMAT + 1):
+        raise AhaError(f"{path} has journal format {entry.get('format')!r}, not 1 to {FORMAT}. Upgrade aha.")

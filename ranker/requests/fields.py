@@ -5,18 +5,30 @@ one message, not one for each form that the field might have had.
 """
 
 from collections.abc import Callable
+from datetime import date
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+)
 from pydantic_core import CoreSchema, PydanticCustomError
 from pydantic_core import core_schema as core
 
-from ranker.events import ACTIONS, MAX_HOTELS, MAX_PRICE, Action
-from ranker.ids import plain_id
+from ranker.events import ACTIONS, MAX_HOTELS, MAX_PRICE, Deed
+from ranker.ids import plain_id, plain_name
 from ranker.list_text import split_list
 from ranker.requests.limits import MAX_FILTERS, MAX_HOURS_AHEAD, MAX_ID_LENGTH, MAX_TEXT_LENGTH
-from ranker.row import MAX_STEP, read_action, read_id, read_name, read_price, read_step, read_text
+from ranker.row import MAX_STEP, read_id, read_name, read_price, read_step, read_text
+from ranker.schema import MAX_COLUMNS, MAX_NAME_LENGTH
+from ranker.site import NO_SITE
 from ranker.timestamps import FORMS, now_ms, to_milliseconds
+from ranker.values import MAX_NUMBER
 
 
 def _one_of(*forms: CoreSchema, otherwise: str) -> GetPydanticSchema:
@@ -78,11 +90,14 @@ def _list(item: Any, longest: int) -> tuple[Any, ...]:
     )
 
 
-def _read_action(value: Any) -> Action:
-    action = read_action(value) if isinstance(value, str) else None
-    if action is None:
-        raise PydanticCustomError("enum", "Should be one of: {names}", {"names": ", ".join(ACTIONS)})
-    return action
+def _read_action(value: Any, info: ValidationInfo) -> Deed:
+    """The validation's context is the `Site`."""
+    deeds = (info.context or NO_SITE).deeds
+    deed: Deed | None = deeds.get(plain_name(value)) if isinstance(value, str) else None
+    if deed is None:
+        advice = "Should be one of: {names}. Name any other under [actions] in the site file"
+        raise PydanticCustomError("enum", advice, {"names": ", ".join(deeds)})
+    return deed
 
 
 def _read_timestamp(value: Any) -> int | None:
@@ -125,8 +140,45 @@ Milliseconds = Annotated[
     int | None, PlainValidator(_read_timestamp, json_schema_input_type=float | str | None)
 ]
 ActionName = Annotated[
-    Action, PlainValidator(_read_action), WithJsonSchema({"type": "string", "enum": list(ACTIONS)})
+    Deed, PlainValidator(_read_action), WithJsonSchema({"type": "string", "enum": list(ACTIONS)})
 ]
 Impressions = Annotated[list[Id], *_list(Id, MAX_HOTELS)]
 Prices = Annotated[list[Price], *_list(Price, MAX_HOTELS)]
 Filters = Annotated[list[Text], *_list(Text, MAX_FILTERS)]
+
+# A site's own columns. Values keep their form, since `ranker.values` reads them, here and from the journal.
+ColumnName = Annotated[
+    str,
+    _one_of(
+        _string(MAX_NAME_LENGTH, blank=False),
+        otherwise=f"Should be a name of 1 to {MAX_NAME_LENGTH} characters",
+    ),
+    WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_NAME_LENGTH}),
+]
+_NUMBER = core.float_schema(strict=True, ge=-MAX_NUMBER, le=MAX_NUMBER)
+_VALUE_FORMS = (
+    _NUMBER,
+    _string(MAX_TEXT_LENGTH),
+    core.bool_schema(strict=True),
+    core.none_schema(),
+    _then(core.int_schema(strict=True), _DIGITS),  # an id, which must keep its digits
+    core.float_schema(strict=True),
+    core.is_instance_schema(date),
+)
+_A_VALUE = f"a number, true, false, null, or a string of up to {MAX_TEXT_LENGTH} characters"
+_VALUE_SCHEMA = {"type": ["number", "boolean", "string", "null"], "maxLength": MAX_TEXT_LENGTH}
+_OneValue = Annotated[
+    object, _one_of(*_VALUE_FORMS, otherwise=f"Should be {_A_VALUE}"), WithJsonSchema(_VALUE_SCHEMA)
+]
+_OneForEachHotel = Annotated[
+    list[object] | None,
+    _one_of(
+        core.list_schema(_NUMBER, fail_fast=True),  # the usual column, in half the time
+        core.list_schema(core.union_schema(list(_VALUE_FORMS), mode="left_to_right"), fail_fast=True),
+        core.none_schema(),
+        otherwise=f"Should be an array that holds, for each impression, {_A_VALUE}",
+    ),
+    WithJsonSchema({"type": ["array", "null"], "items": _VALUE_SCHEMA, "maxItems": MAX_HOTELS}),
+]
+Context = Annotated[dict[ColumnName, _OneValue], Field(max_length=MAX_COLUMNS, fail_fast=True)]
+Fields = Annotated[dict[ColumnName, _OneForEachHotel], Field(max_length=MAX_COLUMNS, fail_fast=True)]

@@ -9,20 +9,25 @@ from pydantic import (
     BeforeValidator,
     Field,
     TypeAdapter,
+    ValidationError,
     ValidationInfo,
     field_validator,
 )
 
-from ranker.events import MAX_HOTELS
+from ranker.events import MAX_HOTELS, Action
+from ranker.requests.errors import InvalidRequestError
 from ranker.requests.fields import (
     ActionName,
+    Context,
     EventId,
+    Fields,
     Filters,
     Id,
     Impressions,
     Milliseconds,
     OptionalId,
     Platform,
+    Price,
     Prices,
     Reference,
     SessionId,
@@ -31,6 +36,7 @@ from ranker.requests.fields import (
     UserId,
 )
 from ranker.requests.limits import MAX_BATCH, MAX_EXPLAINED_HOTELS
+from ranker.site import NO_SITE, Site
 from ranker.timestamps import no_later_than_now
 
 # No JSON holds this, since a string cannot hold a line break.
@@ -84,6 +90,14 @@ class Event(Visit):
     )
     prices: Prices = Field(default_factory=list, description="One for each impression, or none.")
     request_id: OptionalId = Field(None, description="Of the ranking in which a clickout was made.")
+    value: Price = Field(None, description="What a booking is worth to the site, such as its commission.")
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _only_of_a_booking(cls, value: Any, info: ValidationInfo) -> Any:
+        """On any other event it is a field that we do not know, and may hold anything."""
+        deed = info.data.get("action_type")
+        return value if deed and deed.action is Action.BOOKING else None
 
     @field_validator("prices")
     @classmethod
@@ -96,6 +110,10 @@ class RankRequest(Visit):
 
     impressions: Impressions = Field(description="Hotel ids, in the site's own order.")
     prices: Prices = Field(description="One for each impression, in the training log's currency, or null.")
+    context: Context | None = Field(None, description="Your own facts about this search, by name.")
+    fields: Fields | None = Field(
+        None, description="Your own facts about these hotels: for each name, one value for each impression."
+    )
     seen: Impressions | None = Field(
         None, description="Hotels already shown, in that order. They stay first; the next page follows them."
     )
@@ -130,14 +148,26 @@ Batch = Annotated[list[Event], Field(max_length=MAX_BATCH, fail_fast=True)]
 
 _validate_batch = TypeAdapter(Batch).validator.validate_json
 _validate_event = TypeAdapter(Event).validator.validate_json
-parse_rank_request = TypeAdapter(RankRequest).validator.validate_json
+_validate_rank_request = TypeAdapter(RankRequest).validator.validate_json
 
 
-def parse_events(body: bytes) -> list[Event]:
+def parse_rank_request(body: bytes) -> RankRequest:
+    try:
+        request: RankRequest = _validate_rank_request(body)
+    except ValidationError as error:
+        raise InvalidRequestError.of(error) from None
+    return request
+
+
+def parse_events(body: bytes, site: Site = NO_SITE) -> list[Event]:
     """One event or an array. Choosing before validating keeps an error from being reported for both."""
     body = lines_as_array(body)
-    events: list[Event] = _validate_batch(body) if body.lstrip()[:1] == b"[" else [_validate_event(body)]
-    return events
+    try:
+        if body.lstrip()[:1] == b"[":
+            return list(_validate_batch(body, context=site))
+        return [_validate_event(body, context=site)]
+    except ValidationError as error:
+        raise InvalidRequestError.of(error) from None
 
 
 def lines_as_array(body: bytes) -> bytes:

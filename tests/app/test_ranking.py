@@ -1,21 +1,11 @@
 """Who ranks a list, and why it ranked so."""
 
-import asyncio
-import sys
-
 import httpx
 import numpy as np
 import pytest
 
-from app.errors import RefusalError
-from app.live import LiveBundles
-from app.metrics import Board, Metrics
-from app.ranking import Scoring
-from app.settings import Settings
-from app.stores.base import State
 from ranker.bundle import registry
 from ranker.requests.limits import MAX_EXPLAINED_HOTELS
-from ranker.requests.models import RankRequest
 from tests.app.probing import LIST, PHOTO, journaled, metric, samples, versions_served
 from tests.service import running_service, wait_for
 
@@ -95,12 +85,3 @@ def test_an_explained_list_may_reach_its_limit_and_not_pass_it(client):
         answer = client.post("/rank", json=request)
         assert answer.status_code == status
     assert answer.json()["detail"][0]["loc"] == ["body", "explain"]
-
-
-def test_an_explanation_without_openmp_says_what_to_install(shelf, monkeypatch):
-    metrics = Metrics(Board(1), 0)
-    scoring = Scoring(LiveBundles(Settings(models=shelf, device="cpu"), metrics), metrics)
-    monkeypatch.setitem(sys.modules, "lightgbm", None)
-    with pytest.raises(RefusalError) as refused:
-        asyncio.run(scoring.order(RankRequest(**LIST, explain=True), 1, State(b"", b"")))
-    assert "libgomp1" in refused.value.detail and "lightgbm" in refused.value.cause

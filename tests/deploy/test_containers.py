@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from aha.cli.demo import CATALOGUE, MODELS
-from app.errors import RefusalError
 from app.http.access import Access
+from app.http.refusals import RefusalError
 from app.settings import read_settings
 from tests.deploy.deployed import ROOT, composed, output_of, parse_command, unknown_variables
 

@@ -26,7 +26,7 @@ def test_a_file_may_be_closed_or_deleted_after_it_was_listed(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     path = tmp_path / journal.new_name()
-    path.write_bytes(b'{"kind":"journal","format":2}\n' + LINE)
+    path.write_bytes(b'{"kind":"journal","format":3}\n' + LINE)
     with pytest.raises(AhaError, match="Upgrade"):
         list(journal.Reader().entries(path))
 

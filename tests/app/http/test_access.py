@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
-from app.errors import RefusalError
 from app.http.access import Access
+from app.http.refusals import RefusalError
 from app.settings import Settings
 from tests.app.probing import LIST, PHOTO
 from tests.service import running_service

@@ -107,7 +107,7 @@ def test_the_examples_in_openapi_work(client):
     paths = client.get("/openapi.json").json()["paths"]
     for path in ("/events", "/rank"):
         examples = paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"].values()
-        assert [client.post(path, json=example["value"]).status_code for example in examples] == [200, 200]
+        assert [client.post(path, json=example["value"]).status_code for example in examples] == [200] * 3
     assert client.get("/docs").status_code == 200
 
 

@@ -8,11 +8,11 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ranker.arrays import Ints
-from ranker.events import ACTIONS, Action
+from ranker.events import Action
 from ranker.ids import NONE, hash_hotel
 from ranker.journal.entries import Entry, session_of
 from ranker.journal.format import from_hex
-from training.logs.journal.entries import answer_of, events_of, hotels_of
+from training.logs.journal.entries import action_of, answer_of, events_of, hotels_of
 from training.logs.journal.rankings import (
     MOST_SKEW_MS,
     Arrival,
@@ -85,7 +85,10 @@ class Clicks:
         """Return a clickout that counts: of one sent several times, the first to arrive, as in the store."""
         session, arrival = session_of(event), Arrival(event["at"], file)
         self._first_events[session] = min(arrival, self._first_events.get(session, arrival))
-        if ACTIONS[event["action_type"]] is not Action.CLICKOUT:
+        action = action_of(event)
+        if action is Action.BOOKING:  # another system reports it, at its own pace and by its own clock
+            return None
+        if action is not Action.CLICKOUT:
             if (delay := event["at"] - event["timestamp"]) < self._leads.get(file, MOST_SKEW_MS):
                 self._leads[file] = max(delay, 0)
             return None
@@ -100,6 +103,9 @@ class Clicks:
         if hotel != NONE:
             self._offers[session].setdefault(hotel, _Offers([], [], []))
         return clicks[identity]
+
+    def has_clicks(self, line: Entry) -> bool:
+        return session_of(line) in self._offers
 
     def offer(self, line: Entry, file: int) -> None:
         session = session_of(line)

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Ints, Records
-from ranker.events import ACTIONS, EVENT, event_fields
+from ranker.events import ACTIONS, EVENT, Action, event_fields
 from ranker.ids import hash_hotel
 from ranker.journal.entries import Entry, clicks_of, scan, session_of
 from ranker.journal.format import from_hex
-from ranker.lists import Lists, one_list
+from ranker.lists import NOTHING_SENT, Lists, Sent, one_list, read_sent
 
 _REPLAYED = re.compile(r"(sim-)?replay-[0-9a-f]{8}-")  # how `aha replay` begins its session ids
 
@@ -43,16 +43,24 @@ def events_of(ranking: Entry) -> Records:
     return np.frombuffer(b64decode(ranking.get("events") or ""), EVENT)
 
 
+def action_of(event: Entry) -> Action:
+    if "about_hotel" in event:
+        return Action.SITE_HOTEL if event["about_hotel"] else Action.SITE_OTHER
+    return ACTIONS[event["action_type"]]
+
+
 def record_of(event: Entry) -> Records:
     """The one EVENT record that the store was given."""
     fields = event_fields(
-        ACTIONS[event["action_type"]],
+        action_of(event),
         event.get("reference"),
         event["timestamp"],
         event.get("step"),
         from_hex(event["identity"]),
         event.get("impressions") or [],
         event.get("prices") or [],
+        name=event["action_type"],
+        value=event.get("value"),
     )
     return np.array([fields], EVENT)
 
@@ -71,6 +79,12 @@ def list_of(entry: Entry) -> Lists:
         city=entry.get("city"),
         device=entry.get("device"),
         filters=[name for name in entry.get("current_filters") or () if name],
+        sent=_sent_with(entry),
     )
     lists.contexts["timed"] = bool(entry.get("timed"))
     return lists
+
+
+def _sent_with(entry: Entry) -> Sent:
+    context, fields = entry.get("context") or {}, entry.get("fields") or {}
+    return read_sent(context, fields, len(entry["impressions"])) if context or fields else NOTHING_SENT

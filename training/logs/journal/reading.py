@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Ints
-from ranker.events import EVENT
-from ranker.ids import NONE, hash_name
+from ranker.events import EVENT, site_code
+from ranker.ids import NONE, hash_id, hash_name
 from ranker.journal.entries import Entry, scan, session_of, user_of
 from ranker.journal.erasures import Erased
 from ranker.lists import CONTEXT, Lists
 from training.logs.journal.clicks import CLICKED_AGAIN, REPLAYED, TORN, UNJOINED, Click, Clicks
+from training.logs.journal.columns import Columns
 from training.logs.journal.entries import answer_of, is_replayed, list_of, record_of, scan_numbered
 from training.logs.journal.rankings import Ranking
 from training.logs.journal.served import Packed, ServedRankings, stack
@@ -25,7 +26,7 @@ def log_of(files: Sequence[Path], erased: Erased) -> Log:
     """Its events are in order of arrival, with their repeats. Only the lists that led to a click are kept."""
     journal = _Journal(erased)
     journal.dropped[TORN] = scan_numbered(files, "event", journal.add_event)
-    scan_numbered(files, "rank", journal.clicks.offer)
+    scan_numbered(files, "rank", journal.offer)
     journal.join()
     scan(files, rank=journal.add_ranking)
     return journal.log()
@@ -33,7 +34,8 @@ def log_of(files: Sequence[Path], erased: Erased) -> Log:
 
 class _Journal:
     def __init__(self, erased: Erased) -> None:
-        self.clicks, self.dropped = Clicks(), Counter[str]()
+        self.dropped = Counter[str]()
+        self._clicks, self._columns = Clicks(), Columns()
         self._erased, self._served = erased, ServedRankings()
         self._events, self._arrivals = bytearray(), bytearray()
         self._names: dict[int, str] = {}
@@ -48,24 +50,32 @@ class _Journal:
             self.dropped[REPLAYED] += 1
             return
         # An erased visitor's events stay for now: they tell which sessions of a plain log must go too.
-        if not self._erased.covers(event) and (click := self.clicks.add(event, file)):
+        if not self._erased.covers(event) and (click := self._clicks.add(event, file)):
             self._rows[click] = len(self._events) // EVENT.itemsize
             if click.shown is not None:
                 self._own_lists[click] = Packed.of(self._list_of(event))
         self._events += record_of(event).tobytes()
         self._arrivals += np.array([event["at"], session_of(event), user_of(event)], np.int64).tobytes()
         self._simulated |= event["session_id"].startswith(SIMULATED_PREFIX)
+        if "about_hotel" in event:
+            self._names[site_code(event["action_type"])] = event["action_type"]
+
+    def offer(self, line: Entry, file: int) -> None:
+        if self._clicks.has_clicks(line):
+            self._clicks.offer(line, file)
+            self._columns.count(line)
 
     def join(self) -> None:
-        self.clicks.join()
-        for click in self.clicks:
+        self._columns.choose()
+        self._clicks.join()
+        for click in self._clicks:
             if not _why_dropped(click):
                 for ranking in filter(None, (click.clicked_on, click.found_in)):
                     self._wanted[click.session, ranking.request_id] = ranking
 
     def add_ranking(self, line: Entry) -> None:
         if ranking := self._wanted.get((session_of(line), line["request_id"])):
-            self._served.add(ranking, self._list_of(line), answer_of(line))
+            self._served.add(ranking, self._list_of(self._columns.chosen(line)), answer_of(line))
             self._users[ranking] = user_of(line)
 
     def _list_of(self, entry: Entry) -> Lists:
@@ -75,7 +85,7 @@ class _Journal:
 
     def _usable_clicks(self) -> list[Click]:
         usable = []
-        for click in self.clicks:
+        for click in self._clicks:
             reason = _why_dropped(click)
             # A ranking's file may have expired, or lost an erased visitor, since it was first read.
             if click.found_in not in self._served.lists:
@@ -100,12 +110,16 @@ class _Journal:
                 users[row] = self._users[ranking] if users[row] == NONE else users[row]
             else:
                 packed.append(self._own_lists[click])
-        lists, order = stack(packed), np.argsort(arrived, kind="stable")
+        lists, order = stack(packed, self._columns.ids), np.argsort(arrived, kind="stable")
         clickouts = np.zeros(len(clicks), CLICKOUT)
         for name in set(CONTEXT.names or ()) & set(CLICKOUT.names or ()):
             clickouts[name] = lists.contexts[name]
         rows: Ints = np.array([self._rows[click] for click in clicks], np.int64)
         clickouts["event"] = np.argsort(order)[rows]
+        clickouts["search"] = [
+            hash_id(click.clicked_on.request_id) if click.clicked_on else NONE for click in clicks
+        ]
+        self.dropped.update(self._columns.left_out())
         return Log(
             events=events[order],
             sessions=sessions[order],
@@ -118,8 +132,8 @@ class _Journal:
             values=lists.values,
             dropped=self.dropped,
             simulated=self._simulated,
-            names=self._names,
-            served=self._served.served(clicks),
+            names=self._names | self._columns.labels,
+            served=self._served.served(clicks, lists.columns),
         )
 
 

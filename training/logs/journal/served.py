@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Array, Ints, Records, offsets
+from ranker.arrays import Array, Doubles, Ints, Records, offsets
 from ranker.events import CLICK, EVENT, MAX_EVENTS
-from ranker.lists import Lists, one_list
+from ranker.lists import Lists, one_list, with_columns
 from training.logs.journal.clicks import Click
 from training.logs.journal.rankings import Ranking
 from training.logs.journal.shown import Moves, places_of
@@ -21,6 +21,8 @@ class Packed(NamedTuple):
     impressions: bytes
     prices: bytes
     filters: bytes
+    columns: bytes
+    values: bytes
 
     @classmethod
     def of(cls, lists: Lists) -> "Packed":
@@ -30,20 +32,32 @@ class Packed(NamedTuple):
     def hotels(self) -> list[int]:
         return list(memoryview(self.impressions).cast("q"))
 
+    def values_in(self, columns: Ints) -> Doubles:
+        sent = np.frombuffer(self.columns, np.int64)
+        return with_columns(np.frombuffer(self.values).reshape(-1, len(sent)), sent, columns)
 
-def stack(packed: Sequence[Packed]) -> Lists:
-    """As one batch, whose histories are left for the caller to fill in."""
+
+def stack(packed: Sequence[Packed], columns: Ints) -> Lists:
+    """As one batch with these columns, whose histories are left for the caller to fill in."""
     blank = one_list([], [])
     lists = blank._replace(
         **{
-            name: np.frombuffer(bytearray().join(one[i] for one in packed), getattr(blank, name).dtype)
-            for i, name in enumerate(Packed._fields)
+            name: np.frombuffer(
+                bytearray().join(getattr(one, name) for one in packed), getattr(blank, name).dtype
+            )
+            for name in ("contexts", "impressions", "prices", "filters")
         }
     )
     for part in ("hotels", "filters"):
         edges = offsets(lists.contexts[f"{part}_stop"])
         lists.contexts[f"{part}_start"], lists.contexts[f"{part}_stop"] = edges[:-1], edges[1:]
-    return lists._replace(values=np.empty((len(lists.impressions), 0)))
+    values = np.full((len(lists.impressions), len(columns)), np.nan)
+    for one, start, stop in zip(
+        packed, lists.contexts["hotels_start"], lists.contexts["hotels_stop"], strict=True
+    ):
+        if one.columns:
+            values[start:stop] = one.values_in(columns)
+    return lists._replace(columns=columns, values=values)
 
 
 class _Histories:
@@ -85,7 +99,7 @@ class ServedRankings:
             contexts[f"{part}_start"], contexts[f"{part}_stop"] = span
         self.lists[ranking], self._answers[ranking] = Packed.of(lists), np.array(answer, np.int64)
 
-    def served(self, clicks: Sequence[Click]) -> Served:
+    def served(self, clicks: Sequence[Click], columns: Ints) -> Served:
         numbers: dict[tuple[Ranking, bytes], int] = {}  # of each ranking, in each order that it was shown in
 
         def number(ranking: Ranking, shown: Sequence[int]) -> int:
@@ -112,7 +126,7 @@ class ServedRankings:
                         earlier = earlier[: len(shown)]  # the caller shows only so many
                 found[i] = number(click.found_in, earlier)
         places: Array = np.frombuffer(bytearray().join(places for _, places in numbers), np.int16)
-        return Served(self._stacked(ranking for ranking, _ in numbers), places, clicked, found)
+        return Served(self._stacked([ranking for ranking, _ in numbers], columns), places, clicked, found)
 
     def _reports(self, clicks: Iterable[Click]) -> tuple[Moves, dict[Ranking, Ints]]:
         """What clickouts tell of the caller's habits, and of the order in which each ranking was shown."""
@@ -123,8 +137,8 @@ class ServedRankings:
                 reported[click.clicked_on] = click.shown
         return moves, reported
 
-    def _stacked(self, rankings: Iterable[Ranking]) -> Lists:
-        lists = stack([self.lists[ranking] for ranking in rankings])
+    def _stacked(self, rankings: Iterable[Ranking], columns: Ints) -> Lists:
+        lists = stack([self.lists[ranking] for ranking in rankings], columns)
         for part, histories in self._histories.items():
             records, starts = histories.stacked(lists.contexts["session"])
             lists.contexts[f"{part}_start"] += starts

@@ -171,7 +171,7 @@ def test_what_cannot_be_read_rightly_is_refused(tmp_path):
     edited = write(tmp_path, {"kind": "event", "at": 1})
     with pytest.raises(AhaError, match=f"{edited.name} has a line that the service did not write"):
         read_log([edited])
-    path.write_bytes(path.read_bytes().replace(b'"format":1', b'"format":2'))
+    path.write_bytes(path.read_bytes().replace(b'"format":2', b'"format":3'))
     with pytest.raises(AhaError, match="Upgrade aha"):
         read_log([path])
 

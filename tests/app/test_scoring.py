@@ -9,8 +9,8 @@ from app.errors import OverloadedError
 from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
 from app.live import Loaded
 from app.metrics import Board, Metrics
-from app.ranking import SHORT_LIST, Scoring
-from app.service import Service
+from app.ranking import Ranker
+from app.scoring import SHORT_LIST, Scoring
 from app.stores import open_store
 from ranker.bundle import registry
 from ranker.bundle.bundle import load_bundle
@@ -35,12 +35,12 @@ def test_long_lists_and_explanations_queue_up_to_a_bound_and_hold_up_no_other(mo
         held = Loaded(SimpleNamespace(version="held", score=score), SimpleNamespace(explain=reasons))
         live = SimpleNamespace(current=held)
         metrics = Metrics(Board(1), 0)
-        service = Service(store, Scoring(live, metrics), None, metrics)
+        ranker = Ranker(store, Scoring(live, metrics), None, metrics)
 
         async def rank(length, explain):
             hotels = {"impressions": list(range(length)), "prices": [9] * length}
             body = json.dumps({"session_id": 1, "explain": explain, **hotels})
-            return len((await service.rank(body.encode(), {"request_id": ""}))["items"])
+            return len((await ranker.rank(body.encode(), "")).order.items)
 
         queued = asyncio.gather(*(rank(*slow) for _ in range(places)))
         await asyncio.sleep(0)
