@@ -11,7 +11,7 @@ from ranker import events
 HOUR_MS = 3_600_000
 PAGE = 100  # writes or links in one step, so that no step holds Redis for long
 RENEWAL_HOURS = values.LINK_RENEWAL_MS // HOUR_MS
-LINKS = b":link%d" % values.VERSION
+LINKS = b":link1"
 
 
 def _literal(data: bytes) -> str:
@@ -19,7 +19,8 @@ def _literal(data: bytes) -> str:
 
 
 _CONSTANTS = {
-    "HEADER": _literal(values.HEADER),
+    "FORMAT_1": _literal(values.FORMAT_1),
+    "FORMAT_2": _literal(values.FORMAT_2),
     "OWNER_HEAD": _literal(values.OWNER_HEAD),
     "OWNER_TAIL": _literal(values.OWNER_TAIL),
     "NOBODY": _literal(bytes(ID.size)),
@@ -31,7 +32,8 @@ _CONSTANTS = {
     "IDENTITY_AT": values.OFFSETS["identity"],
     "ACTION_AT": values.OFFSETS["action"],
     "CLICKOUT": int(events.Action.CLICKOUT),
-    "LAST_ACTION": int(max(events.Action)),
+    "LAST_OF_FORMAT_1": int(values.LAST_ACTION[values.FORMAT_1]),
+    "LAST_OF_FORMAT_2": int(values.LAST_ACTION[values.FORMAT_2]),
     "MAX_EVENTS": events.MAX_EVENTS,
     "FULL": events.MAX_EVENTS * events.EVENT.itemsize,
     "MAX_CLICKS": events.MAX_CLICKS,

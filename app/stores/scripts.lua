@@ -17,16 +17,26 @@ end
 local function records(key, size, limit)
   local value = force('GET', key)
   if not value then return '' end
-  if sub(value, 1, 2) ~= HEADER then
-    if byte(value, 1) == byte(HEADER, 1) and (byte(value, 2) or 0) > byte(HEADER, 2) then return nil end
+  local header = sub(value, 1, 2)
+  local last_action = header == FORMAT_1 and LAST_OF_FORMAT_1 or header == FORMAT_2 and LAST_OF_FORMAT_2
+  if not last_action then
+    if byte(value, 1) == byte(FORMAT_2, 1) and (byte(value, 2) or 0) > byte(FORMAT_2, 2) then return nil end
     return ''
   end
   if (#value - 2) % size ~= 0 or #value - 2 > size * limit then return '' end
   for at = 3 + ACTION_AT, #value, size do
     local action = byte(value, at)
-    if action < 1 or action > LAST_ACTION then return '' end
+    if action < 1 or action > last_action then return '' end
   end
   return sub(value, 3)
+end
+
+-- A session's records, under the oldest format that holds them.
+local function with_header(stored)
+  for at = 1 + ACTION_AT, #stored, EVENT do
+    if byte(stored, at) > LAST_OF_FORMAT_1 then return FORMAT_2 .. stored end
+  end
+  return FORMAT_1 .. stored
 end
 
 local function order(packed, at)
@@ -127,7 +137,7 @@ local function save_history(key, stored)
   for at = 1, #stored, DATED_CLICK do
     expires = math.max(expires, (struct.unpack('<I4', stored, at + CLICK)))
   end
-  if expires > second then call('SET', key, HEADER .. stored, 'EX', expires - second) else call('DEL', key) end
+  if expires > second then call('SET', key, FORMAT_1 .. stored, 'EX', expires - second) else call('DEL', key) end
 end
 
 -- Redis may evict a session's links and keep its events, so its value begins with a record for each of its
@@ -153,13 +163,13 @@ end
 -- them. Those get the mark COMPLETE, by whose absence `search.lua` can tell that they were evicted.
 local function session_value(links, user, owners, events, was_full)
   if not was_full then owners = with_owner(owners, links, user) end
-  if #owners + #events < FULL then return HEADER .. owners .. events end
+  if #owners + #events < FULL then return with_header(owners .. events) end
   if not was_full then
     for at = 1 + #OWNER_HEAD, #owners, EVENT do call('ZADD', links, 'NX', hour_text, sub(owners, at, at + 7)) end
     call('ZADD', links, 'inf', COMPLETE) -- a score that never grows stale
   end
   call('PEXPIRE', links, LINK_LIFETIME)
-  return HEADER .. sub(owners .. events, -FULL)
+  return with_header(sub(owners .. events, -FULL))
 end
 
 -- A link without events leaves the session its lifetime.

@@ -25,18 +25,18 @@ local function search_links(links)
 end
 
 local function search_session(key, value)
-  local at = #HEADER + 1
+  local at = #FORMAT_1 + 1
   while sub(value, at, at + #OWNER_HEAD - 1) == OWNER_HEAD do
     note(key, sub(value, at + #OWNER_HEAD, at + #OWNER_HEAD + 7))
     at = at + EVENT
   end
   -- A full session whose links were evicted may be anybody's, so it follows them.
-  local full = #value == #HEADER + FULL and sub(value, 1, #HEADER) == HEADER
+  local full = #value == #FORMAT_1 + FULL and sub(value, 1, #FORMAT_1) <= FORMAT_2
   if full and ARGV[3] == '1' and not redis.pcall('ZSCORE', key .. LINKS, COMPLETE) then call('DEL', key) end
 end
 
 local function search_history(key, value)
-  for at = #HEADER + 1, #value, DATED_CLICK do note(key, sub(value, at + EVENT, at + CLICK - 1)) end
+  for at = #FORMAT_1 + 1, #value, DATED_CLICK do note(key, sub(value, at + EVENT, at + CLICK - 1)) end
 end
 
 local search_value = ARGV[2] == 's' and search_session or search_history

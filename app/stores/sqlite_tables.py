@@ -11,6 +11,7 @@ from app.stores.base import State, UnreadableStateError, Write
 from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
 from ranker.ids import NONE
 
+VERSION = 1  # of the tables; each value has a format of its own
 PAGE = 500  # rows in one step of an erasure or a sweep, so that no step holds the lock for long
 
 SCHEMA = f"""
@@ -31,7 +32,7 @@ CREATE INDEX IF NOT EXISTS links_by_user ON links (user);
 CREATE INDEX IF NOT EXISTS sessions_by_expiry ON sessions (expires);
 CREATE INDEX IF NOT EXISTS clicks_by_expiry ON clicks (expires);
 CREATE INDEX IF NOT EXISTS links_by_expiry ON links (expires);
-PRAGMA user_version = {values.VERSION};
+PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
@@ -46,7 +47,7 @@ def connect(path: Path, busy_timeout: float) -> sqlite3.Connection:
     database = sqlite3.connect(path, timeout=busy_timeout, isolation_level=None, check_same_thread=False)
     try:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version > values.VERSION:
+        if version > VERSION:
             raise values.newer_format()
         # A commit has reached the operating system, so it survives its process. Checkpoints wait for the
         # disk, and are left to `sqlite_upkeep.py`.
@@ -133,7 +134,7 @@ def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
     fresh = [record for identity, record in arriving.items() if identity not in kept]
     own_copies = [kept.get(identity, record) for identity, record in arriving.items()]
     _pull_back(stored, fresh, now)
-    value = values.HEADER + b"".join(sorted(stored + fresh, key=_order)[-MAX_EVENTS:])
+    value = values.session_value(b"".join(sorted(stored + fresh, key=_order)[-MAX_EVENTS:]))
     database.execute(
         "INSERT INTO sessions VALUES (?1, ?2, ?3) "
         "ON CONFLICT (session) DO UPDATE SET expires = ?2, value = ?3",
@@ -194,7 +195,7 @@ def _add_clicks(
         [
             (*_HEAD.unpack_from(record), user, session, now + USER_LIFETIME_MS, value)
             for record in records
-            for value in [values.HEADER + record + values.ID.pack(session)]
+            for value in [values.FORMAT_1 + record + values.ID.pack(session)]
         ],
     )
     database.execute(

@@ -6,9 +6,11 @@ from app.stores.base import UnreadableStateError
 from ranker import timestamps
 from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, USER_LIFETIME_MS, Action
 
-VERSION = 1
 MAGIC = b"\xa4"  # tells a newer format, which is left alone, from damage, which the next write replaces
-HEADER = MAGIC + bytes([VERSION])
+# The formats differ only in their actions. A value gets the oldest that holds it, so that replicas of 0.1.0
+# can share it. They would take an unknown action for damage, but they leave a newer format alone.
+FORMAT_1, FORMAT_2 = MAGIC + b"\x01", MAGIC + b"\x02"
+LAST_ACTION = {FORMAT_1: Action.POI, FORMAT_2: Action.SITE_OTHER}
 
 ID = struct.Struct("<q")
 DATED_CLICK = struct.Struct(f"<{CLICK.itemsize}sI")  # a click, and the Unix second at which it expires
@@ -27,7 +29,7 @@ MAX_RENEWED_LINKS = MAX_EVENTS
 OWNER_HEAD = struct.pack("<qiq", -USER_LIFETIME_MS, 0, 0)  # timestamp, step, identity; then comes the user
 OWNER_TAIL = struct.pack("<fhB", 0, 0, Action.POI)  # price, position, action
 
-_ACTIONS = bytes(Action)
+_ACTIONS = {header: bytes(range(1, last + 1)) for header, last in LAST_ACTION.items()}
 _ACTION_AT = OFFSETS["action"]
 
 
@@ -37,21 +39,26 @@ def now_ms() -> int:
 
 
 def is_newer(value: object) -> bool:
-    return isinstance(value, bytes) and value[:1] == MAGIC and value[:2] > HEADER
+    return isinstance(value, bytes) and value[:1] == MAGIC and value[:2] > FORMAT_2
 
 
 def newer_format() -> UnreadableStateError:
     return UnreadableStateError("The stored state is in a newer format: upgrade aha, or erase that state.")
 
 
+def session_value(events: bytes) -> bytes:
+    has_later_actions = events[_ACTION_AT :: EVENT.itemsize].translate(None, _ACTIONS[FORMAT_1])
+    return (FORMAT_2 if has_later_actions else FORMAT_1) + events
+
+
 def records(value: object, size: int = EVENT.itemsize, limit: int = MAX_EVENTS) -> bytes:
     """The records of a stored value, which is None when there is none."""
     if value is None:
         return b""
-    if isinstance(value, bytes) and value[:2] == HEADER:
+    if isinstance(value, bytes) and (actions := _ACTIONS.get(value[:2])):
         body = value[2:]
         # Compiled code indexes by action without checking bounds.
-        known_actions = not body[_ACTION_AT::size].translate(None, _ACTIONS)
+        known_actions = not body[_ACTION_AT::size].translate(None, actions)
         if known_actions and len(body) % size == 0 and len(body) <= size * limit:
             return body
     if is_newer(value):

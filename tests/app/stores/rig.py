@@ -17,6 +17,7 @@ from app.stores.base import StoreUnavailableError
 from app.stores.redis_steps import session_key, user_key
 from app.stores.sqlite_store import FILE_NAME
 from ranker.events import CLICK, EVENT, Action
+from tests.released.stores import released_store
 
 HOUR = 3_600_000
 DAY = 24 * HOUR
@@ -118,6 +119,9 @@ class SqliteRig(Rig):
     def open(self):
         return opened(data_dir=self.folder)
 
+    def open_released(self):
+        return released_store(data_dir=self.folder)
+
     def sql(self, statement, *arguments):
         with closing(sqlite3.connect(self.folder / FILE_NAME)) as database, database:
             return database.execute(statement, arguments).fetchall()
@@ -158,6 +162,9 @@ class RedisRig(Rig):
 
     def open(self):
         return opened(self.url, cluster=self.cluster)
+
+    def open_released(self):
+        return released_store(self.redis.url, cluster=self.cluster)
 
     def expire(self, milliseconds):
         for master in self.masters:

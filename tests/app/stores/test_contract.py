@@ -19,8 +19,8 @@ from tests.redis_servers import REDIS_6, VALKEY, RedisCluster, RedisServer
 
 ANNA, BEN = 101, -(2**63)
 EMPTY = State(b"", b"")
-NEWER = values.MAGIC + bytes([values.VERSION + 1]) + b"from the future"
-DAMAGED = [b"", b"garbage", values.HEADER + b"short", "wrong type"]
+NEWER = values.MAGIC + b"\x03from the future"
+DAMAGED = [b"", b"garbage", values.FORMAT_1 + b"short", "wrong type"]
 
 
 SERVERS = {
@@ -341,12 +341,14 @@ class Model:
 
     def append(self, session, user, records, now):
         kept = {record["identity"]: record for record in self.events(session, now)}
-        own = [kept.setdefault(record["identity"], record) for record in np.frombuffer(records, EVENT)]
+        first_copies = [
+            kept.setdefault(record["identity"], record) for record in np.frombuffer(records, EVENT)
+        ]
         self.sessions[session], self.written[session] = sorted(kept.values(), key=order)[-MAX_EVENTS:], now
         if user != NONE:
             self.links.add((session, user))
             history = {(s, record["identity"]): (record, s, at) for record, s, at in self.clicks(user, now)}
-            for record in own:
+            for record in first_copies:
                 if record["action"] == Action.CLICKOUT:
                     history.setdefault((session, record["identity"]), (record, session, now))
             self.histories[user] = sorted(history.values(), key=lambda kept: order(kept[0]))[-MAX_CLICKS:]
@@ -383,9 +385,10 @@ def order(record):
 async def test_any_run_of_operations_matches_the_model(rig, request):
     pick, model = random.Random(request.node.name), Model()  # another run for each store
     sessions, users = [1, -2, 2**63 - 1], [NONE, ANNA, BEN]
+    actions = [Action.CLICKOUT] * 10 + list(Action)
 
     def record():
-        fields = pick.randrange(30) << pick.choice([0, 35]), pick.randrange(-1, 3), pick.choice([1, 1, 2, 10])
+        fields = pick.randrange(30) << pick.choice([0, 35]), pick.randrange(-1, 3), pick.choice(actions)
         return event(pick.randrange(1, 1500), *fields, reference=pick.randrange(1500))
 
     async with rig.open() as store:

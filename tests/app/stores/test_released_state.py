@@ -4,15 +4,10 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from numpy.testing import assert_array_equal
 
-from app.stores import values
 from app.stores.base import Write
 from app.stores.sqlite_store import FILE_NAME
-from ranker.features import FEATURES, columns_of, compute
 from ranker.ids import NONE
-from ranker.lists import one_list
-from ranker.tables import empty_tables
 from tests.app.stores.rig import DAY, HOUR, RedisRig, SqliteRig, click, event, in_loop, opened, restricted
 from tests.redis_servers import RedisServer
 
@@ -70,19 +65,6 @@ async def test_a_search_spares_its_anonymous_sessions(in_redis, rule):
     async with opened(restricted(in_redis.redis, rule)) as store:
         await store.erase_user(2)
         assert [(await store.read(session, NONE)).events for session in (1, 3)] == [b"", EVENT]
-
-
-@in_loop
-async def test_a_reader_that_takes_a_sessions_users_for_events_finds_the_same_features(in_redis):
-    """As a replica of 0.1.0 does beside a later one."""
-    async with in_redis.open() as store:
-        await store.append([Write(5, 2, click(1, 0))])
-    stored = values.records(in_redis.stored("session", 5))
-    assert stored != click(1, 0)
-    lists = [one_list(["7", "8"], [1, 2], events=events, timestamp=9) for events in (stored, click(1, 0))]
-    assert_array_equal(
-        *(compute(one, empty_tables(), columns_of(list(FEATURES)), "last-event").matrix for one in lists)
-    )
 
 
 @pytest.mark.parametrize("where", ["in_sqlite", "in_redis"])

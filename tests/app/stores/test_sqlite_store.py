@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from app.stores import sqlite_store, values
+from app.stores import sqlite_store, sqlite_tables
 from app.stores.base import NeedsOperatorError, StoreUnavailableError, UnreadableStateError, Write
 from app.stores.sqlite_store import FILE_NAME
 from ranker.errors import AhaError
@@ -175,7 +175,7 @@ def test_the_oldest_sqlite_that_we_support_passes_these_tests():
 async def test_a_newer_or_damaged_file_is_left_alone(tmp_path, cause):
     path = tmp_path / FILE_NAME
     with closing(sqlite3.connect(path)) as database:
-        database.execute(f"PRAGMA user_version = {values.VERSION + 1}")
+        database.execute(f"PRAGMA user_version = {sqlite_tables.VERSION + 1}")
     if cause == "damaged":
         path.write_bytes(b"not a database" * 100)
     before = path.read_bytes()
