@@ -1,6 +1,9 @@
 """The site file: what a site calls things. docs/your-data.md describes it."""
 
+import re
 import tomllib
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -10,9 +13,27 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ranker.errors import AhaError
 from ranker.events import ACTIONS, Action, Deed, site_code
 from ranker.ids import plain_name
-from ranker.schema import MAX_ACTIONS
+from ranker.schema import MAX_ACTIONS, Scope
 
 OWN_KINDS = {"hotel": Action.SITE_HOTEL, "other": Action.SITE_OTHER}
+OUTCOMES = ("clicked", "booked", "value")
+# What [columns] may rename. training/logs/layouts.py says which kind of file has which.
+OUR_COLUMNS = (
+    *("search_id", "session_id", "user_id", "event_id", "item_id", "timestamp", "step", "position"),
+    *("action_type", "reference", "impressions", "price", "prices", "platform", "city", "device"),
+    *("current_filters", "properties", *OUTCOMES),
+)
+_NEVER_IN_ONE_FILE = ({"item_id", "reference"}, {"item_id", "impressions"}, {"price", "prices"})
+
+
+def letters_of(name: str) -> str:
+    """`Session ID` and `sessionId` are one column."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Only `*` is special."""
+    return fnmatchcase(plain_name(name), re.sub(r"[\[?]", r"[\g<0>]", plain_name(pattern)))
 
 
 class Learn(BaseModel):
@@ -24,13 +45,39 @@ class Learn(BaseModel):
     fields: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()  # numbers that are ids, in a log, a journal or the hotel file
 
+    @property
+    def by_scope(self) -> dict[Scope, tuple[str, ...]]:
+        return {"fields": self.fields, "context": self.context}
+
+    @property
+    def names(self) -> dict[str, Scope]:
+        """The entries that are no patterns. A name goes before a pattern."""
+        return {name: scope for scope, names in self.by_scope.items() for name in names if "*" not in name}
+
+    def scope_by_pattern(self, name: str) -> Scope | None:
+        """A column that both match is a field, since any column can be one."""
+        for scope, patterns in self.by_scope.items():
+            if any("*" in pattern and matches(pattern, name) for pattern in patterns):
+                return scope
+        return None
+
 
 class Site(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    columns: dict[str, str] = {}  # ours = theirs
+    columns: dict[str, str | tuple[str, ...]] = {}  # ours = theirs, which may differ from file to file
     learn: Learn = Learn()
     actions: dict[str, str] = {}  # theirs = one of ours, or one of OWN_KINDS
+
+    def names_of(self, ours: str) -> tuple[str, ...]:
+        theirs = self.columns.get(ours, ())
+        return (theirs,) if isinstance(theirs, str) else theirs
+
+    @cached_property
+    def taken(self) -> dict[str, str]:
+        """The columns that [learn] cannot have, by their letters, each with the one of ours that it is."""
+        taken = {letters_of(ours): ours for ours in (*OUTCOMES, "position")}
+        return taken | {letters_of(theirs): ours for ours in self.columns for theirs in self.names_of(ours)}
 
     @cached_property
     def deeds(self) -> dict[str, Deed]:
@@ -42,6 +89,41 @@ class Site(BaseModel):
                 Deed(OWN_KINDS[meaning], name) if meaning in OWN_KINDS else Deed(ACTIONS[meaning], meaning)
             )
         return deeds
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        meanings: dict[str, str] = {}
+        for ours in self.columns:
+            if ours not in OUR_COLUMNS:
+                near = get_close_matches(ours, OUR_COLUMNS, 1)
+                guess = f" Did you mean {near[0]}?" if near else ""
+                raise ValueError(
+                    f'[columns] has no key {ours}.{guess} Write ours = "yours", where ours is one of '
+                    f"{', '.join(OUR_COLUMNS)}. Other columns go under [learn]"
+                )
+            for theirs in self.names_of(ours):
+                both = {ours, meanings.setdefault(plain_name(theirs), ours)}
+                if len(both) > 1 and both not in _NEVER_IN_ONE_FILE:
+                    raise ValueError(
+                        f'[columns] gives "{theirs}" to {" and ".join(sorted(both))}. Remove one'
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _check_learn(self) -> Self:
+        for name, scope in self.learn.names.items():
+            ours = self.taken.get(letters_of(name))
+            if ours in OUTCOMES:
+                raise ValueError(f'[learn] {scope} names "{name}", which is an outcome. Remove it')
+            if ours == "position":
+                raise ValueError(
+                    f'[learn] {scope} names "{name}", the position, which only orders the rows. Remove it'
+                )
+            if ours:
+                raise ValueError(f'[learn] {scope} names "{name}", which is read as {ours}. Remove it')
+            if scope == "context" and plain_name(name) in map(plain_name, self.learn.fields):
+                raise ValueError(f'[learn] names "{name}" as context and as a field. Remove one')
+        return self
 
     @model_validator(mode="after")
     def _check_actions(self) -> Self:

@@ -4,24 +4,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ranker.errors import AhaError
+from ranker.site import NO_SITE, Site
 from training.logs.formats import has_layout, list_files, print_passed_over, sort_sources
 from training.logs.layouts import HOTELS, LOG
 
 
-def log_files(paths: Sequence[Path]) -> list[Path]:
+def log_files(paths: Sequence[Path], site: Site = NO_SITE) -> list[Path]:
     """Those that `read_log` would read, in its order."""
-    plain, _, journals = sort_sources(paths)
+    plain, _, journals = sort_sources(paths, site)
     if journals:
         raise AhaError(
             f"{journals[0]} holds a journal, which --ray does not read. Train on it without --ray."
         )
-    files = []
-    for path in list_files(plain, LOG):
+    files, log = [], LOG.under(site)
+    for path in list_files(plain, log):
         if not path.is_file():
             raise AhaError(f"{path} is not a file. Check the path of the log.")
-        if path in plain or not has_layout(path, HOTELS) or has_layout(path, LOG):
+        if path in plain or not has_layout(path, HOTELS.under(site)):
             files.append(path.absolute())  # not resolved: a link's own path tells its partition
     if not files:
         raise AhaError(f"There is no log in {', '.join(map(str, paths))}. Check the path.")
-    print_passed_over(plain, LOG)
+    print_passed_over(plain, log)
     return files

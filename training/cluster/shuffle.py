@@ -6,34 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Ints, offsets, spans
-from ranker.events import Action
-from training.logs.assembly import Arrays
-
-PER_EVENT = ("events", "timed", "sessions", "users")
-PER_LIST = {"impressions": "hotels", "prices": "hotels", "filters": "filters"}  # and what counts them
-NAMES = (*PER_EVENT, "shown", *PER_LIST)
-
-
-class Picker:
-    """Picks rows, each clickout with its list."""
-
-    def __init__(self, arrays: Arrays) -> None:
-        self._arrays = arrays
-        self._clickouts = arrays["events"]["action"] == Action.CLICKOUT
-        self._lists = offsets(self._clickouts)
-        self._edges = {part: offsets(arrays["shown"][part]) for part in set(PER_LIST.values())}
-
-    def pick(self, rows: Ints, *, bare: bool = False) -> Arrays:
-        """`bare` clickouts lose their lists, so that they are history and no examples."""
-        lists = self._lists[rows[self._clickouts[rows]]]
-        picked = {name: self._arrays[name][rows] for name in PER_EVENT}
-        picked["shown"] = self._arrays["shown"][lists]
-        for name, part in PER_LIST.items():
-            picked["shown"][part] *= not bare
-            starts = self._edges[part][lists]
-            picked[name] = self._arrays[name][spans(starts, starts + picked["shown"][part])]
-        return picked
+from ranker.arrays import Ints
+from training.logs.arrays import Arrays
 
 
 def by_receiver(receivers: Ints, count: int) -> list[Ints]:
@@ -45,20 +19,22 @@ def by_receiver(receivers: Ints, count: int) -> list[Ints]:
 class Parcel(NamedTuple):
     path: Path
     starts: Ints  # of each receiver's piece
+    names: list[str]  # of the arrays that each piece has
 
 
 def send(path: Path, pieces: Iterable[Arrays]) -> Parcel:
-    starts = []
+    starts, names = [], list[str]()
     with path.open("wb") as file:
         for piece in pieces:
             starts.append(file.tell())
-            for name in NAMES:
+            names = names or list(piece)
+            for name in names:
                 np.save(file, piece[name], allow_pickle=False)
-    return Parcel(path, np.array(starts))
+    return Parcel(path, np.array(starts), names)
 
 
 def receive(parcels: Sequence[Parcel], receiver: int) -> Iterator[Arrays]:
-    for path, starts in parcels:
+    for path, starts, names in parcels:
         with path.open("rb") as file:
             file.seek(starts[receiver])
-            yield {name: np.load(file) for name in NAMES}
+            yield {name: np.load(file) for name in names}

@@ -91,6 +91,8 @@ def examples_of(log: Log) -> Examples:
     contexts["timed"] = 1
     contexts["events_start"], contexts["events_stop"] = firsts[session], at
     clicks, contexts["clicks_start"], contexts["clicks_stop"] = _user_histories(log)
+    if log.clickouts["in_row"].any():
+        _end_before_search(contexts, log, clicks)
 
     sizes = np.diff(firsts, append=len(log.sessions))
     owners = owners_of(log.sessions[firsts], np.arange(len(firsts)).repeat(sizes), log.users)
@@ -111,6 +113,19 @@ def examples_of(log: Log) -> Examples:
         booked=join_bookings(log, owners.repeat(sizes)),
     )
     return _as_served(examples, log.served) if log.served else examples
+
+
+def _end_before_search(contexts: Records, log: Log, clicks: Records) -> None:
+    """A click that only its hotel's row tells of may have come before anything else of its search."""
+    in_row = log.clickouts["in_row"]
+    contexts["timestamp"][in_row] = shown_at = log.clickouts["shown_at"][in_row]
+    for part, records in (("events", log.events), ("clicks", clicks)):
+        low, high = contexts[f"{part}_start"][in_row], contexts[f"{part}_stop"][in_row]
+        while len(open_ := np.flatnonzero(low < high)):  # a binary search in every history at once
+            middle = (low[open_] + high[open_]) // 2
+            earlier = records["timestamp"][middle] < shown_at[open_]
+            low[open_[earlier]], high[open_[~earlier]] = middle[earlier] + 1, middle[~earlier]
+        contexts[f"{part}_stop"][in_row] = low
 
 
 def owners_of(sessions: Ints, session: Ints, users: Ints) -> Ints:

@@ -2,63 +2,87 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from ranker.arrays import Array, Bools, Ints, Records, offsets, spans
+from ranker.arrays import Doubles, Ints, Records, offsets, spans
 from ranker.errors import AhaError
 from ranker.events import UNLISTED, Action
-from ranker.ids import NONE, hash_hotel
-from ranker.lists import NO_COLUMNS
-from training.logs.chunks import NOT_LISTED, clean
+from ranker.ids import NONE, hash_hotel, hash_name
+from ranker.site import NO_SITE, Site
+from training.logs.arrays import Arrays, Pile, unit_of
+from training.logs.chunks import NOT_LISTED, Chunk, Stream, clean
 from training.logs.formats import read_rows
-from training.logs.layouts import HOTELS, LOG
+from training.logs.headers import check_headers
+from training.logs.layouts import HOTELS, LOG, SEARCHES, is_learnt
 from training.logs.log import CLICKOUT, Log
+from training.logs.outcomes import events_of
 from training.logs.rows import Arrow, Tally
+from training.logs.search_rows import clean_searches
 from training.logs.strangers import Sharing
 
 UNTIMED = "no timestamp in a session that has them"
 REPEATED = "repeated event"
 NO_LIST = "clickout without a list"
 
-Arrays = dict[str, Array]  # cleaned rows in order of arrival, as in `Chunk.arrays`
-
 
 @dataclass
 class Reading:
     """What reading has found besides the rows."""
 
+    site: Site = NO_SITE
     tally: Tally = field(default_factory=Tally)
+    dropped: Counter[str] = field(default_factory=Counter)  # rows that had no fault
     simulated: bool = False
     clock_ids: bool = False
     names: dict[int, str] = field(default_factory=dict)
     headers: dict[Path, list[str]] = field(default_factory=dict)
+    files: dict[int, str] = field(default_factory=dict)  # as in `searches.Places`
     texts: list[Arrow] = field(default_factory=list)
 
-    def chunks(self, paths: Sequence[Path], keep_text: bool = False) -> Iterator[Arrays]:
+    def chunks(
+        self, paths: Sequence[Path], keep_text: bool = False, first_number: int = 0
+    ) -> Iterator[Chunk]:
         hash_once = functools.cache(hash_hotel.__wrapped__)  # its own cache is sized for serving
-        for rows in read_rows(paths, LOG, self.tally, beside=HOTELS):
-            chunk = clean(rows, hash_once, keep_text)
+        log, hotels = LOG.under(self.site), HOTELS.under(self.site)
+        for rows in read_rows(paths, log, self.tally, beside=hotels, first_number=first_number):
+            source = rows.source
+            if source.layout.kind == SEARCHES.kind:
+                chunk = clean_searches(rows, hash_once)
+            else:
+                chunk = clean(rows, hash_once, keep_text)
+            if keep_text and chunk.stream != "log":
+                raise AhaError(
+                    f"{source.path} is a {source.layout.kind}. This command needs trivago's format."
+                )
             self.texts.append(chunk.text)
-            self.names.update(chunk.names)
-            self.headers[rows.source.path] = rows.source.header
+            self.names |= chunk.names | {hash_name(label): label for label in filter(is_learnt, chunk.arrays)}
+            self.headers[source.path] = source.header
+            self.files[source.number] = f"{source.path}, {source.unit}"
             self.simulated |= chunk.simulated
             self.clock_ids |= chunk.clock_ids
-            yield chunk.arrays
+            yield chunk
         hash_once.cache_clear()
         pa.default_memory_pool().release_unused()
 
 
-def read_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
+def read_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_SITE) -> Log:
     """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written."""
-    reading = Reading()
-    arrays = join(reading.chunks(paths, keep_text))
+    reading, piles = Reading(site), defaultdict[Stream, Pile](Pile)
+    for chunk in reading.chunks(paths, keep_text):
+        piles[chunk.stream].add(chunk.arrays)
+    check_headers(reading.headers, site)
+    if piles.keys() - {"log"}:
+        tables = piles["searches"].take(), piles["events"].take()
+        piles["log"].add(events_of(*tables, reading.files, reading.tally, reading.dropped))
+        reading.tally.require_stray()
+    arrays = piles["log"].take()
     if not len(arrays.get("events", ())):
-        raise empty_log(paths, reading.tally.dropped)
+        raise empty_log(paths, reading.tally.dropped + reading.dropped)
     log, order = assemble(arrays, reading)
     Sharing.of(log).require_own_sessions(clock_ids=reading.clock_ids)
     return replace(log, text=pa.concat_tables(reading.texts).take(order)) if keep_text else log
@@ -69,27 +93,17 @@ def empty_log(paths: Sequence[Path], dropped: Counter[str]) -> AhaError:
     return AhaError(f"The log is empty: no event in {', '.join(map(str, paths))}. {advice}")
 
 
-def join(parts: Iterable[Arrays]) -> Arrays:
-    # Many small arrays would leave holes in the heap when joined; one buffer grows in place.
-    buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
-    dtypes = {}
-    for part in parts:
-        for name, array in part.items():
-            buffers[name] += array.tobytes()
-            dtypes[name] = array.dtype
-    return {name: np.frombuffer(buffer, dtypes[name]) for name, buffer in buffers.items()}
-
-
 def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
     """The log of whole sessions, and the rows that its events were. It empties `arrays`, to free them."""
-    dropped = reading.tally.dropped
+    dropped = reading.tally.dropped + reading.dropped
     order = order_of(arrays, dropped)
     arrived = np.flatnonzero(arrays["events"]["action"] == Action.CLICKOUT)
     events, sessions = arrays.pop("events").take(order), arrays.pop("sessions")[order]
     at = np.flatnonzero(events["action"] == Action.CLICKOUT)
-    clickouts, hotels, filters = _clickouts(
+    clickouts, lists, hotels, filters = _clickouts(
         events, at, arrays.pop("shown"), arrived.searchsorted(order[at]), dropped
     )
+    labels = sorted(filter(is_learnt, arrays), key=hash_name)
     log = Log(
         events=events,
         sessions=sessions,
@@ -98,8 +112,10 @@ def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
         impressions=arrays.pop("impressions")[hotels],
         prices=arrays.pop("prices")[hotels],
         filters=arrays.pop("filters")[filters],
-        columns=NO_COLUMNS,
-        values=np.empty((len(hotels), 0)),
+        columns=np.array(list(map(hash_name, labels)), np.int64),
+        values=_values(
+            arrays, labels, lists.repeat(clickouts["hotels_stop"] - clickouts["hotels_start"]), hotels
+        ),
         dropped=+dropped,
         simulated=reading.simulated,
         names=reading.names,
@@ -108,12 +124,17 @@ def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
     return log, order
 
 
+def _values(arrays: Arrays, labels: Sequence[str], lists: Ints, hotels: Ints) -> Doubles:
+    """A row for each of `hotels`, which is in the list at the same place of `lists`."""
+    values = np.empty((len(hotels), len(labels)))
+    for place, label in enumerate(labels):
+        values[:, place] = arrays.pop(label)[lists if unit_of(label) == "lists" else hotels]
+    return values
+
+
 def order_of(arrays: Arrays, dropped: Counter[str]) -> Ints:
-    return _order(arrays["events"], arrays["sessions"], arrays["timed"], dropped)
-
-
-def _order(events: Records, sessions: Ints, timed: Bools, dropped: Counter[str]) -> Ints:
     """The events to keep, by (session, timestamp, step, arrival)."""
+    events, sessions, timed = arrays["events"], arrays["sessions"], arrays["timed"]
     kept = np.ones(len(events), bool)
     if not timed.all():
         # At time 0 such an event would come first, and tell earlier clicks of their future.
@@ -122,7 +143,8 @@ def _order(events: Records, sessions: Ints, timed: Bools, dropped: Counter[str])
     repeats = _repeats(sessions, np.where(kept, events["identity"], NONE))
     kept[repeats] = False
     dropped[REPEATED] = len(repeats)
-    order = np.lexsort((events["step"], events["timestamp"], sessions))
+    arrivals = [arrays["arrivals"]] if "arrivals" in arrays else []  # or else they stand in that order
+    order = np.lexsort((*arrivals, events["step"], events["timestamp"], sessions))
     return order[kept[order]]
 
 
@@ -138,10 +160,10 @@ def _repeats(sessions: Ints, identities: Ints) -> Ints:
 
 def _clickouts(
     events: Records, at: Ints, shown: Records, arrivals: Ints, dropped: Counter[str]
-) -> tuple[Records, Ints, Ints]:
+) -> tuple[Records, Ints, Ints, Ints]:
     """The usable ones among the clickouts `events[at]`, which are `shown[arrivals]`.
 
-    With them come the indices of their hotels and of their filters, in the arrays as they arrived.
+    With them come the indices of their lists, hotels and filters, in the arrays as they arrived.
     """
     has_list = shown["hotels"][arrivals] > 0
     usable = has_list & (shown["hidden"][arrivals] | (events["position"][at] != UNLISTED))
@@ -150,7 +172,7 @@ def _clickouts(
     arrivals = arrivals[usable]
     clickouts = np.zeros(len(arrivals), CLICKOUT)
     clickouts["event"] = at[usable]
-    for name in ("platform", "city", "device", "hidden"):
+    for name in ("platform", "city", "device", "search", "hidden", "in_row", "shown_at"):
         clickouts[name] = shown[name][arrivals]
 
     def gather(part: str) -> Ints:
@@ -158,4 +180,4 @@ def _clickouts(
         clickouts[f"{part}_start"], clickouts[f"{part}_stop"] = after[:-1], after[1:]
         return spans(before[arrivals], before[arrivals + 1])
 
-    return clickouts, gather("hotels"), gather("filters")
+    return clickouts, arrivals, gather("hotels"), gather("filters")

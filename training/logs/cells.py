@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
 from ranker import row
-from ranker.arrays import Array, Bools, Floats, Ints, offsets
-from ranker.events import NO_STEP
+from ranker.arrays import Array, Bools, Doubles, Floats, Ints, offsets
+from ranker.events import MAX_PRICE, NO_STEP
 from ranker.ids import WHOLE_FLOAT
 from ranker.list_text import BRACKETS, SEPARATOR
 from ranker.timestamps import FORMS, to_milliseconds
-from training.logs.layouts import SEPARATORS
+from training.logs.layouts import is_learnt
 from training.logs.rows import Arrow, Fault, Rows
 
 NO_TIMESTAMP = -1
@@ -26,6 +26,7 @@ AMBIGUOUS = -3
 
 BAD_TIMESTAMP = Fault("unreadable timestamp", f"Write it as {FORMS}.")
 BAD_STEP = Fault("unreadable step", "Write a whole number, from 0 up.")
+BAD_VALUE = Fault("unreadable, negative or infinite value", "Write a plain number, from 0 up.")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Cells:
     @property
     def lengths(self) -> Ints:
         return np.ones(len(self.codes), np.int64) if self.starts is None else np.diff(self.starts)
+
+    @property
+    def points_group(self) -> bool:
+        """Semicolons go with points for thousands."""
+        return self.rows.source.delimiter == ";"
 
     def spread(self, per_value: Any) -> Array:
         return np.asarray(per_value).take(self.codes)
@@ -78,13 +84,13 @@ class Cells:
         """Stop at a value that cannot be read without guessing."""
         if len(cells := np.flatnonzero(faulty)):
             line, value = self.rows.lines[self.row_of(cells)[0]], self.values[self.codes[cells[0]]].as_py()
-            self.rows.source.fail(line, f"{value[:80]!r} in {self.column} {cause}")
+            self.rows.source.fail(line, f"{value[:80]!r} in {self.rows.source.name_of(self.column)} {cause}")
 
 
 def read_text(rows: Rows, column: str) -> Cells:
     """A column's cells, or those of its lists, without the spaces around them."""
     array, starts = rows[column], None
-    if column in SEPARATORS:
+    if rows.source.layout.separator(column):
         if pa.types.is_string(array.type):
             array = _split(rows, column)
         array, starts = array.flatten(), offsets(array.value_lengths().fill_null(0).to_numpy())
@@ -95,7 +101,8 @@ def read_text(rows: Rows, column: str) -> Cells:
     if column in row.NAMES:
         values = pc.replace_substring(values, row.PADDING, "")
     # A hotel written as NULL is one whose id was lost, like `unknown`. It keeps its place in the list.
-    markers = [""] if column == "impressions" else row.null_markers(column)
+    # In a site's own columns, `ranker.values` knows the markers.
+    markers = [""] if column == "impressions" or is_learnt(column) else row.null_markers(column)
     return Cells(rows, column, _trim(values, markers), encoded.indices.to_numpy(), starts)
 
 
@@ -105,8 +112,8 @@ def _trim(text: Arrow, markers: Iterable[str]) -> Arrow:
 
 
 def _split(rows: Rows, column: str) -> Arrow:
-    text = _trim(rows[column], row.NULL_MARKERS)
-    if SEPARATORS[column] == " ":
+    text = _trim(rows[column], row.NULL_MARKERS - {"none"} if is_learnt(column) else row.NULL_MARKERS)
+    if rows.source.layout.separator(column) == " ":
         return pc.utf8_split_whitespace(text)
     if not any(pc.starts_with(text, bracket).true_count for bracket in BRACKETS):
         rows.source.separators.watch(column, text, rows.lines)
@@ -137,7 +144,7 @@ def _whole_numbers(cells: Cells, hotels: Bools | bool) -> Cells:
         formatted = cells.match(r"^\d([.,]\d+)?[eE]\+\d+$") & (hotels if column == "reference" else True)
         if np.any(hotels):
             formatted |= cells.match(r"^[1-9]\d{0,2}([,.\x{a0}\x{202f}]\d{3})+(\.0+)?$") & hotels
-        or_list = ", with | between the values of a list" if column in SEPARATORS else ""
+        or_list = ", with | between the values of a list" if cells.starts is not None else ""
         cells.forbid(
             formatted, f"is an id that was formatted as a number. Export the column as text{or_list}."
         )
@@ -172,14 +179,32 @@ def read_steps(rows: Rows) -> Ints:
     return steps
 
 
-def read_prices(cells: Cells) -> Floats:
+def plain_numbers(cells: Cells) -> Doubles:
+    """Each distinct value that can only be a number, read by Arrow, and NaN for the others."""
+    decimals = r"(\d{1,2}|\d{4,})" if cells.points_group else r"\d+"
+    plain = pc.match_substring_regex(cells.values, rf"^-?\d{{1,15}}(\.{decimals})?$")
+    return np.array(pc.if_else(plain, cells.values, None).cast(pa.float64()).fill_null(math.nan))
+
+
+def read_prices(cells: Cells, among: Bools | bool = True) -> Floats:
     """NaN where unknown, and UNREADABLE where the text is no price."""
-    # Semicolons go with points for thousands.
-    read = functools.partial(row.read_price, points_group=cells.rows.source.delimiter == ";")
-    prices = _read_numbers(cells, read, math.nan, np.float32)
+    numbers = plain_numbers(cells)
+    others = np.flatnonzero(~((numbers >= 0) & (numbers <= MAX_PRICE)))
+    rest = replace(cells, values=cells.values.take(others), codes=np.arange(len(others)))
+    read = functools.partial(row.read_price, points_group=cells.points_group)
+    numbers[others] = _read_numbers(rest, read, math.nan, np.float64)
+    prices = cells.spread(numbers.astype(np.float32))
+    or_list = ", with | between prices" if cells.starts is not None else ""
     cells.forbid(
-        prices == AMBIGUOUS,
-        "could have a thousands mark or a decimal mark. Write no thousands marks, and two decimals, "
-        "with | between prices.",
+        (prices == AMBIGUOUS) & among,
+        f"could have a thousands mark or a decimal mark. "
+        f"Write no thousands marks, and two decimals{or_list}.",
     )
     return prices
+
+
+def read_amounts(rows: Rows, bookings: Bools) -> Floats:
+    """Each booking's value, and NaN for the other rows. Bookings with an unreadable one are dropped."""
+    values = np.where(bookings, read_prices(read_text(rows, "value"), bookings), np.float32(math.nan))
+    rows.check(values == UNREADABLE, BAD_VALUE, "value", among=bookings)
+    return values

@@ -1,32 +1,50 @@
 """A block of a log's rows, checked as the service would check them, and hashed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ranker.arrays import Array, Bools, Floats, Ints, offsets
-from ranker.events import ACTIONS, EVENT, IS_ON_HOTEL, MAX_HOTELS, NO_STEP, UNLISTED, Action, identify
-from ranker.ids import NONE, hash_id, hash_name
-from ranker.row import read_action
+from ranker.arrays import Array, Bools, Doubles, Floats, Ints, offsets
+from ranker.events import (
+    ACTIONS,
+    EVENT,
+    IS_ON_HOTEL,
+    MAX_HOTELS,
+    NO_STEP,
+    UNLISTED,
+    Action,
+    identify,
+    site_code,
+)
+from ranker.ids import NONE, hash_id, hash_name, plain_name
+from training.logs.arrays import SHOWN, Arrays
 from training.logs.cells import (
     NO_TIMESTAMP,
     UNREADABLE,
     Cells,
+    read_amounts,
     read_ids,
     read_prices,
     read_steps,
     read_text,
     read_timestamps,
 )
+from training.logs.columns import read_cells, read_column
+from training.logs.layouts import EVENTS, in_scope
 from training.logs.log import SIMULATED_PREFIX
 from training.logs.rows import Arrow, Fault, Rows
 from training.logs.strangers import are_clock_times
 
 # A log may well hold actions of the site's own, so many of them prove nothing.
-UNKNOWN_ACTION = Fault("unknown action", f"The actions are: {', '.join(ACTIONS)}.", stray_share=0.5)
+UNKNOWN_ACTION = Fault(
+    "unknown action",
+    f"The actions are: {', '.join(ACTIONS)}. `aha site` writes a site file that maps others.",
+    stray_share=0.5,
+)
 NO_SESSION = Fault("no session id", "Give every row a session_id of its visitor's own.")
 TOO_MANY_HOTELS = Fault(f"over {MAX_HOTELS:,} hotels", f"Cut each list to its first {MAX_HOTELS:,}.")
 EMPTY_HOTEL = Fault("empty hotel id in the list", "Put one | between hotels, and none at the ends.")
@@ -34,7 +52,10 @@ UNEQUAL_LISTS = Fault(
     "impressions and prices of unequal length",
     "Give one price per hotel, put | between the values of both lists, and check for shifted columns.",
 )
-BAD_PRICE = Fault("unreadable, negative or infinite price", "Write plain numbers, separated by |.")
+UNEQUAL_FIELD = Fault(
+    "impressions and a field of unequal length", "Give one value per hotel, with | between them."
+)
+BAD_PRICE = Fault("unreadable, negative or infinite price", "Write plain numbers, separated by | in a list.")
 NOT_LISTED = Fault(
     "clicked hotel not in the list",
     "Separate impressions with |, and spell ids there as in reference.",
@@ -42,40 +63,49 @@ NOT_LISTED = Fault(
     drops=False,
 )
 
-# A clickout, until the chunks are joined. Its hotels and filters follow those of the one before.
-SHOWN = np.dtype(
-    [(name, "<i8") for name in ("platform", "city", "device", "hotels", "filters")] + [("hidden", "?")]
-)
+# What ties a row of an events table to its search. It is `undated` if the table has no timestamps.
+LINK = np.dtype([("search", "<i8"), ("file", "<i8"), ("line", "<i8"), ("undated", "?")])
+
+# A log's events have their lists. Those of an events table must first be joined with their searches.
+Stream = Literal["log", "events", "searches"]
 
 
 @dataclass(frozen=True)
 class Chunk:
-    arrays: dict[str, Array]
+    stream: Stream
+    arrays: Arrays
     simulated: bool
     clock_ids: bool  # its session ids are the seconds at which the sessions began
     names: dict[int, str]
-    text: Arrow
+    text: Arrow = None
 
 
 def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) -> Chunk:
-    cells = {name: read_ids(rows, name) for name in ("user_id", "session_id", "event_id")}
+    cells = {name: read_ids(rows, name) for name in ("user_id", "session_id", "event_id", "search_id")}
     for name in ("action_type", "platform", "city", "device", "timestamp", "current_filters"):
         cells[name] = read_text(rows, name)
-    actions = cells["action_type"].map(lambda text: read_action(text) or 0)
+    actions, codes, own_actions = _read_actions(cells["action_type"])
     on_hotel = IS_ON_HOTEL[actions]
     cells["reference"] = read_ids(rows, "reference", hotels=on_hotel)
     cells["impressions"] = read_ids(rows, "impressions", hotels=True)
     sessions, shown, filters = cells["session_id"], cells["impressions"], cells["current_filters"]
 
     events = np.zeros(len(rows), EVENT)
-    events["action"] = actions
-    rows.kept &= sessions.given | cells["action_type"].given | cells["reference"].given  # empty rows
-    rows.check(~sessions.given, NO_SESSION, "session_id", among=rows.kept)
+    events["action"], events["position"] = actions, codes
+    is_table = rows.source.layout.kind == EVENTS.kind
+    placed = sessions.given | (cells["search_id"].given & is_table)
+    rows.kept &= placed | cells["action_type"].given | cells["reference"].given  # empty rows
+    rows.check(~placed, NO_SESSION, "session_id", among=rows.kept)
     rows.check(actions == 0, UNKNOWN_ACTION, "action_type", among=rows.kept)
     timestamps = read_timestamps(cells["timestamp"])
     events["timestamp"] = np.maximum(timestamps, 0)
     events["step"] = read_steps(rows)
     prices = _read_list_prices(rows, shown)
+    events["price"] = read_amounts(rows, actions == Action.BOOKING)
+    fields = {
+        label: _read_field(rows, label, shown, actions == Action.CLICKOUT)
+        for label in in_scope(rows.columns, "fields")
+    }
 
     events["reference"][on_hotel] = cells["reference"].take(on_hotel).map(hash_hotel)
     events["reference"][~on_hotel] = cells["reference"].take(~on_hotel).map(hash_name)
@@ -84,16 +114,17 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
 
     kept = rows.kept
     clickouts = kept & (actions == Action.CLICKOUT)
-    impressions = shown.map(hash_hotel)
-    _find_clicked(events, clickouts, shown, impressions, prices)
+    listed = clickouts.repeat(shown.lengths)
+    impressions = shown.map(hash_hotel)[listed]
+    find_clicked(events, np.flatnonzero(clickouts), shown.lengths[clickouts], impressions, prices[listed])
     named = clickouts & cells["reference"].given & (shown.lengths > 0)
     rows.check(named & (events["position"] == UNLISTED), NOT_LISTED, "reference", among=named)
-    listed = clickouts.repeat(shown.lengths)
     in_force = clickouts.repeat(filters.lengths) & filters.given
 
     contexts = np.zeros(clickouts.sum(), SHOWN)
     for name in ("platform", "city", "device"):
         contexts[name] = cells[name].take(clickouts).map(hash_name)
+    contexts["search"] = cells["search_id"].take(clickouts).map(hash_id)
     contexts["hotels"] = shown.lengths[clickouts]
     contexts["filters"] = filters.count(in_force)[clickouts]
     contexts["hidden"] = ~cells["reference"].given[clickouts]
@@ -103,15 +134,54 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
         "sessions": sessions.map(hash_id)[kept],
         "users": cells["user_id"].map(hash_id)[kept],
         "shown": contexts,
-        "impressions": impressions[listed],
+        "impressions": impressions,
         "prices": prices[listed],
         "filters": filters.map(hash_name)[in_force],
     }
-    simulated = pc.starts_with(sessions.values, SIMULATED_PREFIX).true_count > 0
-    spelled = (name for column in ("device", "platform") for name in cells[column].values.to_pylist() if name)
-    text = _text(cells, events["step"], prices).filter(kept) if keep_text else None
-    clock_ids = are_clock_times(sessions, timestamps)
-    return Chunk(arrays, simulated, clock_ids, {hash_name(name): name for name in spelled}, text)
+    arrays |= {label: values[listed] for label, values in fields.items()}
+    for label in in_scope(rows.columns, "context"):
+        arrays[label] = read_column(rows, label, clickouts)[clickouts]
+    if is_table:
+        arrays |= _links(rows, cells["search_id"], actions)
+    return Chunk(
+        "events" if is_table else "log",
+        arrays,
+        is_simulated(sessions),
+        are_clock_times(sessions, timestamps),
+        spellings(cells) | own_actions,
+        _text(cells, events["step"], prices).filter(kept) if keep_text else None,
+    )
+
+
+def is_simulated(ids: Cells) -> bool:
+    return bool(pc.starts_with(ids.values, SIMULATED_PREFIX).true_count)
+
+
+def spellings(cells: Mapping[str, Cells]) -> dict[int, str]:
+    """Of the devices and platforms, by their hashes."""
+    names = (name for column in ("device", "platform") for name in cells[column].values.to_pylist() if name)
+    return {hash_name(name): name for name in names}
+
+
+def _read_actions(cells: Cells) -> tuple[Ints, Ints, dict[int, str]]:
+    """Each row's Action or 0, and its `site_code` or UNLISTED; then the names that go with those codes."""
+    known = cells.rows.source.layout.site.deeds
+    deeds = [known.get(plain_name(text or "")) for text in cells.values.to_pylist()]
+    codes = {deed: site_code(deed.name) for deed in deeds if deed and deed.action >= Action.SITE_HOTEL}
+    return (
+        cells.spread(np.array([deed.action if deed else 0 for deed in deeds], np.int64)),
+        cells.spread(np.array([codes.get(deed, UNLISTED) if deed else UNLISTED for deed in deeds], np.int64)),
+        {code: deed.name for deed, code in codes.items()},
+    )
+
+
+def _links(rows: Rows, searches: Cells, actions: Ints) -> Arrays:
+    links = np.zeros(len(rows), LINK)
+    links["search"], links["undated"] = searches.map(hash_id), "timestamp" not in rows.columns
+    links["file"], links["line"] = rows.source.number, rows.lines
+    # Among ties a booking comes last, however the table is sorted, or it would foretell its own click.
+    arrivals = ((actions == Action.BOOKING) << 60) + (rows.source.number << 36) + rows.lines
+    return {"links": links[rows.kept], "arrivals": arrivals[rows.kept]}
 
 
 def _read_list_prices(rows: Rows, shown: Cells) -> Floats:
@@ -124,23 +194,38 @@ def _read_list_prices(rows: Rows, shown: Cells) -> Floats:
     rows.check((amounts > 0) & (amounts != hotels), UNEQUAL_LISTS, "prices", lists)
     rows.check(shown.count(~shown.given) > 0, EMPTY_HOTEL, "impressions", lists)
     rows.check(priced.count(prices == UNREADABLE) > 0, BAD_PRICE, "prices", lists)
-    aligned = np.full(len(shown.codes), np.nan, np.float32)
-    aligned[(hotels == amounts).repeat(hotels)] = prices[(hotels == amounts).repeat(amounts)]
+    return _aligned(prices, amounts, hotels)
+
+
+def _read_field(rows: Rows, label: str, shown: Cells, clickouts: Bools) -> Doubles:
+    """The same for a field."""
+    cells = read_text(rows, label)
+    rows.check(
+        clickouts & (cells.lengths > 0) & (cells.lengths != shown.lengths), UNEQUAL_FIELD, label, clickouts
+    )
+    return _aligned(
+        read_cells(cells, (clickouts & rows.kept).repeat(cells.lengths)), cells.lengths, shown.lengths
+    )
+
+
+def _aligned(values: Array, counts: Ints, hotels: Ints) -> Array:
+    aligned = np.full(hotels.sum(), np.nan, values.dtype)
+    aligned[(hotels == counts).repeat(hotels)] = values[(hotels == counts).repeat(counts)]
     return aligned
 
 
-def _find_clicked(events: Array, clickouts: Bools, shown: Cells, impressions: Ints, prices: Floats) -> None:
-    """Give each clickout the position and price of its hotel's first place in the list."""
-    events["position"], events["price"] = UNLISTED, np.nan
-    clicked = np.where(clickouts, events["reference"], NONE).repeat(shown.lengths)
+def find_clicked(events: Array, at: Ints, lengths: Ints, impressions: Ints, prices: Floats) -> None:
+    """Give each clickout of `events[at]` the position and price of its hotel's first place in its list."""
+    events["position"][at], events["price"][at] = UNLISTED, np.nan
+    clicked, edges = events["reference"][at].repeat(lengths), offsets(lengths)
     matches = np.flatnonzero((impressions == clicked) & (clicked != NONE))
-    found, first = np.unique(shown.row_of(matches), return_index=True)
-    events["position"][found] = matches[first] - offsets(shown.lengths)[found]
-    events["price"][found] = prices[matches[first]]
+    found, first = np.unique(edges.searchsorted(matches, "right") - 1, return_index=True)
+    events["position"][at[found]] = matches[first] - edges[found]
+    events["price"][at[found]] = prices[matches[first]]
 
 
 def _text(cells: dict[str, Cells], steps: Array, prices: Floats) -> Arrow:
-    columns = {name: column.text() for name, column in cells.items()}
+    columns = {name: column.text() for name, column in cells.items() if name != "search_id"}
     filters = cells["current_filters"]
     return pa.table(
         columns

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ranker.arrays import Ints
+from training.logs.layouts import is_unnamed
 from training.logs.rows import Arrow, Fault, Rows, Source
 from training.logs.streams import MAX_LINE, read_lines, refuse_line
 
@@ -64,19 +65,18 @@ def read_delimited(source: Source, file: TextIO) -> Iterator[Rows]:
 def _find_header(source: Source, file: TextIO) -> tuple[int, list[str], bool]:
     """Pass any title. Give the header's line and names, and whether spaces follow the delimiters."""
     best: tuple[int, list[str], bool] = 0, [], False
-    most = -1
+    most = False, -1
     filled = ((line, text) for line, text in read_lines(source, file) if text.strip())
     for line, text in itertools.islice(filled, MAX_TITLE_LINES + 1):
         for delimiter in DELIMITERS:
             header = _unwrap(next(_records([text], delimiter)), delimiter)
             if len(header) > MAX_COLUMNS:
                 source.fail(line, f"there are over {MAX_COLUMNS:,} columns. Export those that are needed.")
-            known = source.layout.recognise([*header, *source.partitions])
-            found = set(known.values()) & set(source.layout.required)
-            if len(found) > most:
-                best, most = (line, header, f"{delimiter} " in text), len(found)
+            names = source.with_partitions(header)
+            if (fit := source.layout.shape_of(names).fit(names)) > most:
+                best, most = (line, header, f"{delimiter} " in text), fit
                 source.delimiter = delimiter
-        if most == len(source.layout.required):
+        if most[0]:
             break
     return best
 
@@ -160,7 +160,7 @@ def _unwrap(record: list[str], delimiter: str) -> list[str]:
 def _check_unnamed(source: Source, header: list[str], table: Arrow, lines: Ints) -> None:
     """A spreadsheet pads the header to the widest row, which would hide that columns have shifted."""
     last_first = reversed(range(len(header)))
-    for i in itertools.takewhile(lambda i: re.fullmatch(r"\s*|Unnamed: \d+", header[i]), last_first):
+    for i in itertools.takewhile(lambda i: is_unnamed(header[i]), last_first):
         filled = np.flatnonzero(pc.not_equal(pc.utf8_trim_whitespace(table[i]), ""))
         if len(filled):
             source.fail(lines[filled[0]], f"a value lies beyond the header's last name. {LOST_QUOTES}")

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ranker.errors import AhaError
 from ranker.journal.format import HEADER, closed_path, journal_files
+from ranker.site import NO_SITE, Site
 from training.logs import streams
 from training.logs.delimited import read_delimited
 from training.logs.folders import partitions_of, refuse_parts_of_tables, walk
@@ -37,13 +38,18 @@ _PART = re.compile(r"[^.]*\d[^.]*(\.\d+)?")  # 000000_0, 0000_part_00, export.00
 
 
 def read_rows(
-    paths: Sequence[Path], layout: Layout, tally: Tally | None = None, *, beside: Layout | None = None
+    paths: Sequence[Path],
+    layout: Layout,
+    tally: Tally | None = None,
+    *,
+    beside: Layout | None = None,
+    first_number: int = 0,
 ) -> Iterator[Rows]:
     """Count in `tally` what the caller drops too. In a folder, pass over files of the kind `beside`."""
     tally = tally or Tally()
     named = set(map(Path, paths))
-    for path in list_files(paths, layout):
-        source = Source(path, layout, partitions_of(path))
+    for number, path in enumerate(list_files(paths, layout), first_number):
+        source = Source(path, layout, partitions_of(path), number)
         try:
             yield from _read_file(source)
         except MissingColumnsError:
@@ -76,17 +82,16 @@ def print_passed_over(paths: Sequence[Path], layout: Layout) -> None:
         console.print(f"  files passed over: {', '.join(others[:NAMED])}{more}")
 
 
-def sort_sources(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Path]]:
+def sort_sources(paths: Sequence[Path], site: Site = NO_SITE) -> tuple[list[Path], list[Path], list[Path]]:
     """The paths that hold plain logs, the journal files that they all name, and those files' folders."""
     plain, files, listing = [], {}, functools.cache(_journal_in)
     for given in map(Path, paths):
         real = given.resolve()
         named = [closed_path(path) for path in (walk(real) if real.is_dir() else [real])]
-        own = {path: listing(path.parent)[path] for path in named if path in listing(path.parent)}
-        files.update(own)
-        if not own or (
-            real.is_dir() and not all(has_layout(path, HOTELS) for path in _data_files(real, LOG))
-        ):
+        journal = {path: listing(path.parent)[path] for path in named if path in listing(path.parent)}
+        files.update(journal)
+        others = _data_files(real, LOG.under(site)) if journal and real.is_dir() else []
+        if not journal or not all(has_layout(path, HOTELS.under(site)) for path in others):
             plain.append(given)
     return plain, [files[name] for name in sorted(files)], sorted({path.parent for path in files})
 

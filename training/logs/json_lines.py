@@ -10,7 +10,7 @@ import orjson
 import pyarrow as pa
 
 from ranker.arrays import Ints, offsets
-from training.logs.layouts import MEASURES, SEPARATORS
+from training.logs.layouts import MEASURES, TRUTHS, is_learnt, require_within_limits
 from training.logs.rows import Arrow, Fault, Rows, Source
 from training.logs.streams import read_lines
 
@@ -22,20 +22,22 @@ _DECODER, _ENCODER = json.JSONDecoder(), json.JSONEncoder(ensure_ascii=False)
 
 
 def read_json(source: Source, file: TextIO) -> Iterator[Rows]:
-    layout = source.layout
-    found = {*layout.sparse, *layout.recognise(list(source.partitions)).values()}
+    wanted = source.layout
     for block in _blocks(source, file):
         lines, rows = np.array([line for line, _ in block]), [row for _, row in block]
         keys = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
-        columns: dict[str, list[Any]] = {}
-        for i, name in layout.recognise(keys).items():  # rows may spell a key differently
-            key, others = keys[i], columns.get(name) or [None] * len(rows)
-            columns[name] = [row.get(key, other) for row, other in zip(rows, others, strict=True)]
-        found |= columns.keys()
         source.header[:] = dict.fromkeys([*source.header, *source.with_partitions(keys)])
-        layout.require(found, keys, source.where(lines[0]))
+        source.layout = wanted.shape_of(source.header)
+        found = source.layout.recognise(source.header)
+        source.layout.require({*source.layout.sparse, *found.values()}, keys, source.where(lines[0]))
+        require_within_limits(set(found.values()), source.where(lines[0]))
+        columns: dict[str, list[Any]] = {}
+        for i, name in found.items():  # rows may spell a key differently
+            if (key := source.header[i]) in keys or key not in source.partitions:
+                others = columns.get(name) or [None] * len(rows)
+                columns[name] = [row.get(key, other) for row, other in zip(rows, others, strict=True)]
         yield Rows(source, {name: _json_text(source, name, v, lines) for name, v in columns.items()}, lines)
-    layout.refuse_near_misses(source.header, str(source.path))  # only now is a key known to be absent
+    source.layout.refuse_near_misses(source.header, str(source.path))  # only now is a key known to be absent
 
 
 def _blocks(source: Source, file: TextIO) -> Iterator[list[tuple[int, dict[str, Any]]]]:
@@ -83,7 +85,8 @@ def _loads_leniently(text: str) -> list[Any]:
 
 
 def _json_text(source: Source, name: str, values: list[Any], lines: Ints) -> Arrow:
-    if name not in SEPARATORS or not any(type(value) is list for value in values):
+    separator = source.layout.separator(name)
+    if not separator or not any(type(value) is list for value in values):
         return _scalar_text(source, name, values, lines)
     source.separators.proven.add(name)
     lists = list(values)
@@ -92,7 +95,7 @@ def _json_text(source: Source, name: str, values: list[Any], lines: Ints) -> Arr
             lists[i] = []
         elif type(value) is not list:
             text = _scalar_text(source, name, [value], lines[i : i + 1])[0].as_py()
-            lists[i] = text.split() if SEPARATORS[name] == " " else source.split(lines[i], name, text)
+            lists[i] = text.split() if separator == " " else source.split(lines[i], name, text)
     lengths = np.array(list(map(len, lists)))
     items = _scalar_text(source, name, list(itertools.chain.from_iterable(lists)), lines.repeat(lengths))
     return pa.LargeListArray.from_arrays(offsets(lengths), items)
@@ -100,6 +103,12 @@ def _json_text(source: Source, name: str, values: list[Any], lines: Ints) -> Arr
 
 def _scalar_text(source: Source, name: str, values: list[Any], lines: Ints) -> Arrow:
     kinds = set(map(type, values))
+    if is_learnt(name) or name in TRUTHS:
+        nested = (i for i, value in enumerate(values) if isinstance(value, list | dict))
+        for i in itertools.islice(nested, bool(kinds & {list, dict})):
+            cause = f"{source.name_of(name)} holds {str(values[i])[:80]}. Write one value there."
+            source.unreadable(lines[i], name, cause)
+        return pa.array([None if value is None else _as_text(value) for value in values], pa.string())
     if kinds & {list, dict, bool, float}:
         for line, value in zip(lines, values, strict=True):
             if isinstance(value, list | dict | bool):

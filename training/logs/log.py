@@ -25,6 +25,9 @@ CLICKOUT = np.dtype(
         ("filters_stop", "<i8"),
         ("search", "<i8"),  # the hash of its `search_id`, or NONE
         ("hidden", "?"),  # the reference is empty: a target of a test log
+        # Only its hotel's row tells of it, so its time is unknown and its history ends before `shown_at`.
+        ("in_row", "?"),
+        ("shown_at", "<i8"),  # when its search began, or 0
     ]
 )
 
@@ -88,9 +91,7 @@ class Hotels:
     properties: Array  # int32
     names: list[str]  # sorted, as `plain_name` spells them
     unnamed: tuple[int, ...] = ()  # further properties' hashes, which is all that a bundle keeps of them
-    columns: dict[str, Doubles] = field(
-        default_factory=dict
-    )  # by `plain_name`: a `read_value` for each hotel
+    columns: dict[str, Doubles] = field(default_factory=dict)  # by `plain_name`: a value for each hotel
 
     @property
     def hashes(self) -> Ints:

@@ -10,11 +10,11 @@ import pyarrow.parquet
 
 from ranker.arrays import offsets
 from ranker.errors import AhaError
-from training.logs.layouts import MEASURES, SEPARATORS
+from training.logs.layouts import AMOUNTS, MEASURES, TRUTHS, is_learnt
 from training.logs.rows import Arrow, Rows, Source
 
 BLOCK_ROWS = 50_000
-BINARY_IDS = ("user_id", "session_id", "event_id", "item_id", "reference", "impressions")
+BINARY_IDS = ("user_id", "session_id", "event_id", "search_id", "item_id", "reference", "impressions")
 
 
 def read_parquet(source: Source) -> Iterator[Rows]:
@@ -32,10 +32,14 @@ def read_parquet(source: Source) -> Iterator[Rows]:
 
 
 def _column_text(source: Source, name: str, array: Arrow) -> Arrow:
-    if name in SEPARATORS and hasattr(array, "value_lengths") and not pa.types.is_map(array.type):
+    is_list = source.layout.separator(name)
+    if is_list and hasattr(array, "value_lengths") and not pa.types.is_map(array.type):
         source.separators.proven.add(name)
         lengths = array.value_lengths().fill_null(0).to_numpy()
         return pa.LargeListArray.from_arrays(offsets(lengths), _array_text(source, name, array.flatten()))
+    is_number = pa.types.is_integer(array.type) or pa.types.is_float64(array.type)
+    if is_number and not is_list and (is_learnt(name) or name in (*TRUTHS, "position")):
+        return array  # `columns.read_column` needs no text
     return _array_text(source, name, array)
 
 
@@ -50,14 +54,14 @@ def _array_text(source: Source, name: str, array: Arrow) -> Arrow:
         return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+$|^(0)E-\d+$", r"\1")
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp(array.type.unit))  # UTC, whatever zone it is shown in
-    if pa.types.is_floating(array.type) and name != "prices":
+    if pa.types.is_floating(array.type) and name not in AMOUNTS and not is_learnt(name):
         return _float_text(source, name, array)
     try:
         return _plain_text(name, array)
     except (pa.ArrowException, UnicodeError):
-        raise AhaError(
-            f"{source.path}: {name} holds {array.type}. Export it as UTF-8 text or as numbers."
-        ) from None
+        cause = f"{source.name_of(name)} holds {array.type}. Export it as UTF-8 text or as numbers."
+        source.unreadable(1, name, cause)
+        return pa.nulls(len(array), pa.string())
 
 
 def _float_text(source: Source, name: str, array: Arrow) -> Arrow:

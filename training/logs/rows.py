@@ -12,7 +12,8 @@ import pyarrow as pa
 from ranker.arrays import Bools, Ints
 from ranker.errors import AhaError
 from ranker.list_text import split_list
-from training.logs.layouts import Layout
+from ranker.site import letters_of
+from training.logs.layouts import Layout, require_within_limits
 from training.logs.separators import Separators
 
 Arrow: TypeAlias = Any  # a pyarrow array or table; pyarrow has no type information
@@ -33,12 +34,14 @@ class Tally:
 
     faults: Counter[Fault] = field(default_factory=Counter)
     checked: Counter[Fault] = field(default_factory=Counter)
-    examples: dict[Fault, tuple[str, str]] = field(default_factory=dict)  # where the first is, and its value
+    examples: dict[Fault, tuple[str, str]] = field(default_factory=dict)  # where the first is, and what
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by the label of a hotel file's column
 
     def update(self, other: "Tally") -> None:
         self.faults += other.faults
         self.checked += other.checked
         self.examples = other.examples | self.examples
+        self.left_out = other.left_out | self.left_out
 
     def __add__(self, other: "Tally") -> "Tally":
         both = Tally()
@@ -56,7 +59,7 @@ class Tally:
             many = count > max(STRAY_ROWS, fault.stray_share * checked)
             if many or strict or (fault.drops and count == checked > 1):
                 where, value = self.examples[fault]
-                shown = f" ({value!r})" if value else ""
+                shown = f" ({value})" if value else ""
                 raise AhaError(
                     f"{where}: {fault.reason}{shown}, in {count:,} of {checked:,} rows. {fault.fix}"
                 )
@@ -68,9 +71,8 @@ class Source:
 
     path: Path
     layout: Layout
-    partitions: dict[str, str | None] = field(
-        default_factory=dict
-    )  # the columns that its folders' names hold
+    partitions: dict[str, str | None] = field(default_factory=dict)  # the columns in its folders' names
+    number: int = 0  # in the order of reading
     unit: str = "line"
     delimiter: str = ""
     header: list[str] = field(default_factory=list)  # in JSON, the keys met so far
@@ -83,20 +85,38 @@ class Source:
     def fail(self, line: int, cause: str) -> NoReturn:
         raise AhaError(f"{self.where(line)}: {cause}") from None
 
-    def note(self, fault: Fault, line: int, value: str, count: int = 1) -> None:
+    def name_of(self, column: str) -> str:
+        """As the file has it."""
+        places = (i for i, name in self.layout.recognise(self.header).items() if name == column)
+        return next((self.header[i].strip() for i in places), column)
+
+    def unreadable(self, line: int, column: str, cause: str) -> None:
+        """Nobody asked for a hotel file's further columns, so one that cannot be read is only left out."""
+        if not column.startswith("hotel."):
+            self.fail(line, cause)
+        self.tally.left_out.setdefault(column, f"{self.where(line)}: {cause}")
+
+    def note(self, fault: Fault, line: int, value: str, count: int = 1, column: str = "") -> None:
         self.tally.faults[fault] += count
         if fault not in self.tally.examples:
-            self.tally.examples[fault] = self.where(line), value[:80]
+            shown = [repr(value[:80])] if value else []
+            self.tally.examples[fault] = (
+                self.where(line),
+                " in ".join([*shown, self.name_of(column)] if column else shown),
+            )
 
     def with_partitions(self, header: Sequence[str]) -> list[str]:
         """The file's own columns, then those of its folders that it lacks."""
-        own, known = set(self.layout.recognise(header).values()), self.layout.recognise(list(self.partitions))
-        return [*header, *(key for i, key in enumerate(self.partitions) if known.get(i) not in own)]
+        spelled = set(map(letters_of, header))
+        return [*header, *(key for key in self.partitions if letters_of(key) not in spelled)]
 
     def locate(self, header: Sequence[str], where: str) -> dict[str, int]:
-        """Check and keep the header. Gives the place of each of our columns that the file itself has."""
+        """Check and keep the header. Gives the place of each column to read that the file itself has."""
         self.header[:] = self.with_partitions(header)
-        return {name: i for name, i in self.layout.locate(self.header, where).items() if i < len(header)}
+        self.layout = self.layout.shape_of(self.header)
+        places = self.layout.locate(self.header, where)
+        require_within_limits(places, where)
+        return {name: i for name, i in places.items() if i < len(header)}
 
     def split(self, line: int, column: str, text: str) -> list[str]:
         try:
@@ -117,9 +137,9 @@ class Rows:
     def __init__(self, source: Source, columns: dict[str, Arrow], lines: Ints) -> None:
         self.source, self.columns, self.lines = source, columns, lines
         self.kept = np.ones(len(lines), bool)
-        values = list(source.partitions.values())
-        for i, name in source.layout.recognise(list(source.partitions)).items():
-            columns.setdefault(name, pa.repeat(pa.scalar(values[i], pa.string()), len(lines)))
+        for i, name in source.layout.recognise(source.header).items():
+            if name not in columns and (key := source.header[i]) in source.partitions:
+                columns[name] = pa.repeat(pa.scalar(source.partitions[key], pa.string()), len(lines))
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -133,4 +153,7 @@ class Rows:
         rows = np.flatnonzero(faulty & self.kept)
         if len(rows):
             self.kept[rows] = not fault.drops
-            self.source.note(fault, self.lines[rows[0]], str(self[column][rows[0]].as_py() or ""), len(rows))
+            value = self[column][rows[0]].as_py()
+            self.source.note(
+                fault, self.lines[rows[0]], "" if value is None else str(value), len(rows), column
+            )

@@ -122,7 +122,7 @@ def test_an_unusable_clickout_stays_as_history(tmp_path, change, reason):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"action_type": "booking", "step": "x"}, "unknown action"),
+        ({"action_type": "wishlist", "step": "x"}, "unknown action"),
         ({"session_id": ""}, "no session id"),
         ({"timestamp": "yesterday"}, "unreadable timestamp"),
         ({"timestamp": "", "session_id": "s1"}, "no timestamp in a session that has them"),

@@ -1,0 +1,48 @@
+"""A site's own columns, as `ranker.values` reads them."""
+
+import contextlib
+import functools
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from ranker.arrays import Bools, Doubles
+from ranker.values import MAX_NUMBER, read_value, read_written
+from training.logs.cells import Cells, plain_numbers, read_text
+from training.logs.rows import Rows
+
+
+def read_column(rows: Rows, column: str, among: Bools | bool = True) -> Doubles:
+    """A value for each row. Only those `among` need be readable."""
+    if pa.types.is_string(rows[column].type):
+        return read_cells(read_text(rows, column), among)
+    numbers: Doubles = rows[column].to_numpy(zero_copy_only=False).astype(np.float64)  # as Parquet has them
+    if not (np.abs(numbers) > MAX_NUMBER).any():
+        return numbers
+    encoded = rows[column].dictionary_encode(null_encoding="encode")
+    return read_cells(Cells(rows, column, encoded.dictionary, encoded.indices.to_numpy()), among)
+
+
+def read_cells(cells: Cells, among: Bools | bool = True) -> Doubles:
+    """A value for each cell. The distinct ones are read once, and plain numbers by Arrow."""
+    if pa.types.is_string(cells.values.type):
+        read = functools.partial(read_written, points_group=cells.points_group)
+        values = plain_numbers(cells)
+    else:
+        read, values = functools.partial(read_value), np.full(len(cells.values), math.nan)
+    others = np.flatnonzero(np.isnan(values) & np.asarray(cells.values.is_valid()))
+    written = dict(zip(others.tolist(), cells.values.take(others).to_pylist(), strict=True))
+    values[others] = math.inf
+    for code, value in written.items():
+        with contextlib.suppress(ValueError):
+            values[code] = read(value)
+    per_cell = cells.spread(values)
+    for cell in np.flatnonzero(np.isinf(per_cell) & among)[:1]:
+        try:
+            read(value := written[cells.codes[cell]])
+        except ValueError as error:
+            source, line = cells.rows.source, int(cells.rows.lines[cells.row_of(cell)])
+            name = source.name_of(cells.column)
+            source.unreadable(line, cells.column, f"{str(value)[:80]!r} in {name} is unreadable: {error}.")
+    return np.where(np.isinf(per_cell), math.nan, per_cell)

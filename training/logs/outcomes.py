@@ -1,0 +1,143 @@
+"""Turn searches and their outcomes into events, each clickout with its list, as in trivago's format.
+
+An outcome in a hotel's row has no time of its own. It is placed after the clickouts that an events table
+has for its search, so that it is in the history of none. Its own history ends where the search began. The
+same goes for the click that a booking implies.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from ranker.arrays import Array, Ints
+from ranker.events import EVENT, UNLISTED, Action
+from ranker.ids import NONE
+from ranker.row import MAX_STEP
+from training.logs.arrays import SHOWN, Arrays, Picker, join
+from training.logs.chunks import LINK, NOT_LISTED, find_clicked
+from training.logs.rows import Fault, Tally
+from training.logs.search_rows import ASKER, OUTCOME
+from training.logs.searches import NEVER, Places, earliest, merge_searches
+
+UNKNOWN_SEARCH = Fault(
+    "click on a search that has no rows",
+    "Name the table of hotels shown too, and spell search_id there as in the events.",
+    stray_share=0.5,
+    drops=False,
+)
+LAST_ARRIVALS = 1 << 62
+
+NO_SEARCHES = {
+    "shown": np.zeros(0, SHOWN),
+    "askers": np.zeros(0, ASKER),
+    "filters": np.zeros(0, np.int64),
+    "impressions": np.zeros(0, np.int64),
+    "prices": np.zeros(0, np.float32),
+    "outcomes": np.zeros(0, OUTCOME),
+}
+NO_EVENTS = {
+    "events": np.zeros(0, EVENT),
+    "timed": np.zeros(0, bool),
+    "links": np.zeros(0, LINK),
+    "shown": np.zeros(0, SHOWN),
+    **{name: np.zeros(0, np.int64) for name in ("sessions", "users", "arrivals")},
+}
+# Stands for every search that is not in the table.
+_NO_SEARCH = {"shown": np.zeros(1, SHOWN), "askers": np.zeros(1, ASKER)}
+
+
+def events_of(
+    runs: Arrays, table: Arrays, files: Mapping[int, str], tally: Tally, dropped: Counter[str]
+) -> Arrays:
+    """From all the rows of some searches, and those of the events tables. It empties both, to free them."""
+    runs, table = runs or dict(NO_SEARCHES), table or dict(NO_EVENTS)
+    links, clickouts = table.pop("links"), table["events"]["action"] == Action.CLICKOUT
+    chosen = links["search"][clickouts | (table["events"]["action"] == Action.BOOKING)]
+    searches = merge_searches(runs, chosen, files, tally, dropped)
+    ids = searches["shown"]["search"]
+    search = np.where(np.isin(links["search"], ids), ids.searchsorted(links["search"]), len(ids))
+    searches |= join([{name: searches[name] for name in _NO_SEARCH}, _NO_SEARCH])
+    _share_askers(searches, table, search, links)
+
+    in_rows, row_lists = _outcomes_in_rows(searches, table, search)
+    del searches["askers"], searches["outcomes"]
+    lists = Picker(searches).lists(np.r_[search[clickouts], row_lists])
+    searches.clear()
+    told, shown = table["shown"], lists["shown"]
+    shown["in_row"][len(told) :] = True
+    shown["hidden"][: len(told)] = told["hidden"]
+    for name in ("platform", "city", "device"):
+        shown[name][: len(told)] = _first_known(shown[name][: len(told)], told[name])
+
+    arrays = join([{name: table.pop(name) for name in in_rows}, in_rows]) | lists
+    at = np.flatnonzero(arrays["events"]["action"] == Action.CLICKOUT)
+    find_clicked(arrays["events"], at, shown["hotels"], lists["impressions"], lists["prices"])
+    places, known = Places(links[clickouts], files), search[clickouts] < len(ids)
+    places.note(tally, UNKNOWN_SEARCH, np.flatnonzero(~known), len(told))
+    named = (shown["hotels"][: len(told)] > 0) & ~told["hidden"]
+    unlisted = named & (arrays["events"]["position"][at[: len(told)]] == UNLISTED)
+    places.note(tally, NOT_LISTED, np.flatnonzero(unlisted), int(named.sum()))
+    return arrays
+
+
+def _first_known(some: Ints, others: Ints) -> Ints:
+    return np.where(some != NONE, some, others)
+
+
+def _share_askers(searches: Arrays, table: Arrays, search: Ints, links: Array) -> None:
+    """A search and its events each take from the other the session, the user and the time that they lack."""
+    askers, events = searches["askers"], table["events"]
+    for name, of_events in (("session", table["sessions"]), ("user", table["users"])):
+        told, given = np.zeros(len(askers), np.int64), of_events != NONE
+        told[search[given]] = of_events[given]
+        askers[name][:-1] = _first_known(askers[name], told)[:-1]
+        of_events[:] = _first_known(of_events, askers[name][search])
+    askers["session"] = _first_known(askers["session"], searches["shown"]["search"])
+    table["sessions"] = _first_known(table["sessions"], links["search"])
+
+    undated = links["undated"]
+    events["timestamp"][undated] = askers["timestamp"][search[undated]]
+    table["timed"][undated] = events["timestamp"][undated] > 0
+    times, owners = np.r_[askers["timestamp"], events["timestamp"]], np.r_[np.arange(len(askers)), search]
+    searches["shown"]["shown_at"] = earliest(times, owners, len(askers))
+    clickouts = events["action"] == Action.CLICKOUT
+    askers["timestamp"] = np.maximum(askers["timestamp"], searches["shown"]["shown_at"])
+    np.maximum.at(askers["timestamp"], search[clickouts], events["timestamp"][clickouts])
+
+
+def _outcomes_in_rows(searches: Arrays, table: Arrays, search: Ints) -> tuple[Arrays, Ints]:
+    """As events, but for those that an events table tells of too. With them comes each clickout's search."""
+
+    outcomes, ids, told = searches["outcomes"], searches["shown"]["search"], table["events"]
+    search_of_row = np.arange(len(ids)).repeat(searches["shown"]["hotels"])
+    keys = search_of_row ^ searches["impressions"]
+
+    def first_told(action: Action) -> Ints:
+        """For each hotel shown, when the events table first tells of this action on it, or NEVER."""
+        at = np.flatnonzero(told["action"] == action)
+        known, which = np.unique(np.r_[search[at] ^ told["reference"][at], NEVER], return_inverse=True)
+        times = np.full(len(known), NEVER)
+        np.minimum.at(times, which[:-1], told["timestamp"][at])
+        places = known.searchsorted(keys)
+        return np.where(known[places] == keys, times[places], NEVER)
+
+    booked_at = first_told(Action.BOOKING)
+    chosen = outcomes["clicked"] | (booked_at != NEVER)
+    clicks = np.flatnonzero(chosen & (first_told(Action.CLICKOUT) == NEVER))
+    bookings = np.flatnonzero(outcomes["booked"] & (booked_at == NEVER))
+    rows = np.r_[clicks, bookings]
+    owners, is_booking = search_of_row[rows], np.arange(len(rows)) >= len(clicks)
+    askers, events = searches["askers"][owners], np.zeros(len(rows), EVENT)
+    events["timestamp"], events["step"] = np.minimum(askers["timestamp"], booked_at[rows]), MAX_STEP
+    events["reference"], events["position"] = searches["impressions"][rows], UNLISTED
+    events["action"] = np.where(is_booking, Action.BOOKING, Action.CLICKOUT)
+    events["price"] = outcomes["value"][rows]
+    arrays = {
+        "events": events,
+        "timed": events["timestamp"] > 0,
+        "sessions": askers["session"],
+        "users": askers["user"],
+        "arrivals": LAST_ARRIVALS + (ids[owners] >> 2),  # so that neither row order nor partitioning matters
+    }
+    return arrays, owners[: len(clicks)]
