@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from app.errors import OverloadedError
+from app.exploring import explored_order
 from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
 from app.live import LiveBundles, Loaded
 from app.metrics import HOTELS, LISTS, NO_CANDIDATE, STAGES, UNKNOWN_HOTELS, Metrics
@@ -17,6 +18,7 @@ from app.stores.base import State
 from ranker.arrays import Doubles
 from ranker.bundle.blend import Scores
 from ranker.bundle.registry import GIVEN, RULE
+from ranker.exploration import Draw, is_explored
 from ranker.features import FEATURES
 from ranker.lists import Lists, Sent, one_list
 from ranker.requests.models import Arm, Json, RankRequest
@@ -45,6 +47,7 @@ class Order(NamedTuple):
     timestamp: int  # the one that scoring used
     served: list[int]  # indices into the impressions, as they are returned
     items: list[Json]
+    draw: Draw | None = None  # if it was explored
 
 
 class _Lane:
@@ -68,8 +71,8 @@ class _Lane:
 
 
 class Scoring:
-    def __init__(self, live: LiveBundles, metrics: Metrics) -> None:
-        self._live, self._metrics = live, metrics
+    def __init__(self, live: LiveBundles, metrics: Metrics, explore: float = 0) -> None:
+        self._live, self._metrics, self._explore = live, metrics, explore
         self._long_lists = _Lane("scoring", MAX_LONG_LISTS)
         self._explanations = _Lane("explaining", MAX_EXPLANATIONS)
         last_touched(one_list([], []))  # compiles, which the first list must not wait for
@@ -96,7 +99,11 @@ class Scoring:
             blend = scores.blend
         else:
             blend = await self._score(last_touched, lists) if model == RULE else np.zeros(len(hotels))
-        served, values = served_order(request, blend), blend.tolist()
+        if self._explore and loaded and is_explored(request.session_id, self._explore):
+            served, draw = explored_order(request, blend, lists, loaded.bundle.tables, self._explore)
+        else:
+            served, draw = served_order(request, blend), None
+        values = blend.tolist()
         items = [{"item_id": hotels[i], "score": values[i]} for i in served]
         self._metrics.observe(STAGES, "score", perf_counter() - started)
         if request.explain:
@@ -107,7 +114,7 @@ class Scoring:
             )
             items = [item | reason for item, reason in zip(items, reasons, strict=True)]
         self._metrics.count(LISTS, arm)
-        return Order(arm, model, lists.contexts["timestamp"].item(), served, items)
+        return Order(arm, model, lists.contexts["timestamp"].item(), served, items, draw)
 
     def _choose(self, arm: Arm) -> tuple[Arm, Loaded | None]:
         if arm == "candidate":

@@ -61,6 +61,9 @@ class Settings(BaseSettings):
         None, description="The folder in which events and ranked lists are kept for training. Off if unset."
     )
     journal_days: int = Field(30, ge=1, le=3_650, description="How many days the journal's files are kept.")
+    explore: float = Field(
+        0, ge=0, le=1, description="The share of sessions whose order gets a small random change. Try 0.05."
+    )
 
     demo: Path | None = Field(
         None, description="The catalogue that `aha demo` writes. Turns on the demo page."

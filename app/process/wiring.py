@@ -24,7 +24,7 @@ async def application(settings: Settings, metrics: Metrics, last_served: str) ->
     async with open_backends(settings, metrics) as (store, journal):
         live = LiveBundles(settings, metrics, last_served)
         recorder = Recorder(store, journal, site, metrics)
-        ranker = Ranker(store, Scoring(live, metrics), journal, metrics)
+        ranker = Ranker(store, Scoring(live, metrics, settings.explore), journal, metrics)
         handlers: dict[str, Handler] = {
             "/rank": partial(post_rank, ranker),
             "/events": partial(post_events, recorder),
