@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
+from ranker.arrays import Ints
 from ranker.bundle.blend import Loss
+from ranker.bundle.payoff import Goal
 from ranker.errors import AhaError
 from ranker.features import FEATURES, Clock, Feature, features_of, site
 from ranker.schema import NO_SCHEMA, Schema
@@ -74,6 +77,9 @@ class Settings(Section):
     categories: Annotated[list[str], CommaSeparated] = Field(
         [], description="Columns whose numbers are ids. The site file's `categories` sets this."
     )
+    goal: Literal["auto", Goal] = Field(
+        description="`clicks`, `bookings` or `value`; `auto` takes bookings if the log has 100, else clicks."
+    )
     given_order: bool = Field(
         True,
         description="False for a site with no ranking of its own: the order of a list then plays no part.",
@@ -115,12 +121,16 @@ class Settings(Section):
             and (self.given_order or not feature.ordered)
         ]
 
+    def chosen_columns(self, schema: Schema) -> Ints:
+        return np.array([feature.column for feature in self.chosen_features(schema)], np.int64)
+
 
 def _paper(_clicks: int) -> dict[str, Any]:
     forest = {"rounds": 50_000, "feature_share": 1.0, "row_share": 1.0, "bins": 255}
     return {
         "clock": "request",
         "features": "paper",
+        "goal": "clicks",
         "loss": "binary",
         "moments": "click",
         "look_weight": 0.0,
@@ -189,6 +199,7 @@ def _default(clicks: int) -> dict[str, Any]:
     return {
         "clock": "last-event",
         "features": "all",
+        "goal": "auto",
         "loss": "softmax",
         "moments": "both" if clicks < 500_000 else "either",
         "look_weight": 0.5 if small else 0.0,

@@ -16,7 +16,7 @@ Loss = Literal["softmax", "binary"]
 
 
 class Scores(NamedTuple):
-    """Each hotel's probability of being the one clicked."""
+    """By the goal: each hotel's probability of being the one clicked or booked, or its value expected."""
 
     network: Doubles
     lightgbm: Doubles

@@ -7,7 +7,7 @@ import numpy as np
 
 from ranker.arrays import Doubles, Floats
 from ranker.bundle.blend import BLENDS, MODELS, Scores
-from ranker.bundle.encoding import empty_encoding, encode
+from ranker.bundle.encoding import Inputs, empty_encoding, encode
 from ranker.bundle.folder import (
     ENCODING,
     LIGHTGBM,
@@ -20,6 +20,7 @@ from ranker.bundle.folder import (
 )
 from ranker.bundle.manifest import Manifest, damaged, read_manifest, verify_files
 from ranker.bundle.network import Device, Network
+from ranker.bundle.payoff import Payoff, follow_goal
 from ranker.errors import AhaError, BundleError
 from ranker.features import Features, columns_of, compute, features_of
 from ranker.forest import Forest
@@ -45,7 +46,9 @@ class Scorers:
 
     def margins(self, features: Features) -> tuple[Floats, Doubles, Doubles]:
         """In the order of MODELS."""
-        inputs = encode(features, self.encoding)
+        return self._margins(features, encode(features, self.encoding))
+
+    def _margins(self, features: Features, inputs: Inputs) -> tuple[Floats, Doubles, Doubles]:
         running = _beside_the_forests.submit(self.network.margins, inputs) if self.device == "cuda" else None
         forests = self.lightgbm.margins(features.matrix), self.xgboost.margins(features.matrix)
         return running.result() if running else self.network.margins(inputs), *forests
@@ -65,6 +68,7 @@ class Bundle(Scorers):
         self._sent_columns = {column.id: column for column in self.schema.columns if column.scope != "hotel"}
         self._blend = BLENDS[manifest.loss]
         self._weights = tuple(manifest.blend[model] for model in MODELS)
+        self.payoff = None if manifest.goal == "clicks" else Payoff.load(folder)
 
     def check(self, sent: Sent) -> None:
         """Refuse a value of another kind than its column had in training. `score` takes one for missing."""
@@ -79,7 +83,11 @@ class Bundle(Scorers):
         features = compute(lists, self.tables, self.columns, self.manifest.clock)
         if not len(features.matrix):
             return Scores._make([*np.empty((4, 0)), features.known])
-        scores = self._blend(*self.margins(features), self._weights, features.lengths)
+        inputs = encode(features, self.encoding)
+        scores = self._blend(*self._margins(features, inputs), self._weights, features.lengths)
+        if self.payoff:
+            per_click = self.payoff.per_click(features.matrix, inputs)
+            scores = follow_goal(scores, per_click, features.lengths, self.manifest.goal)
         return Scores(scores[0], scores[1], scores[2], scores[3], features.known)
 
 
@@ -101,7 +109,7 @@ def load_bundle(path: Path, device: Device = "auto") -> Bundle:
     except Exception as error:  # each of the three libraries has exceptions of its own
         raise damaged(path, f"it does not load ({error})") from error
     for name, ours, theirs in zip((*MODELS, "blend"), scores, expected, strict=False):
-        if not (gap := np.abs(ours - theirs).max()) <= TOLERANCE:
+        if not (gap := np.abs(ours - theirs).max()) <= TOLERANCE * max(1, theirs.max()):
             raise BundleError(
                 f"Bundle {path.name} does not reproduce its probes: the {name} scores are off by {gap:.2g}. "
                 "Use the library versions in constraints.txt, or train a new bundle."

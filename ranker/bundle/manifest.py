@@ -8,12 +8,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from ranker.bundle.blend import Loss
+from ranker.bundle.payoff import Goal
 from ranker.bundle.registry import MANIFEST
 from ranker.errors import BundleError
 from ranker.schema import NO_SCHEMA, Schema
 from ranker.timestamps import Clock
 
-FORMAT = 3  # 1 had no `loss`, and 2 no `site`
+FORMAT = 3  # 1 had no `loss`, and 2 no `site` or `goal`
 
 
 class Manifest(BaseModel):
@@ -23,11 +24,16 @@ class Manifest(BaseModel):
     site: Schema = NO_SCHEMA
     clock: Clock
     loss: Loss = "binary"
+    goal: Goal = "clicks"
     blend: dict[str, float]  # each model's weight
     settings: dict[str, Any]
     data: dict[str, Any]  # the log's fingerprint and size
     validation: dict[str, Any]
     checksums: dict[str, str] = {}  # SHA-256 by file
+
+    @property
+    def given_order(self) -> bool:
+        return bool(self.settings.get("given_order", True))
 
 
 def checksum(path: Path) -> str:

@@ -7,6 +7,8 @@ from ranker.errors import AhaError
 from training.settings import Recipe, declared
 
 OTHER_VALUES = {
+    "categories": ("site_id,*_code", ["site_id", "*_code"]),
+    "goal": ("value", "value"),
     "loss": ("binary", "binary"),
     "moments": ("click", "click"),
     "clock": ("request", "request"),

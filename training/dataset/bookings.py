@@ -4,7 +4,6 @@ import numpy as np
 
 from ranker.arrays import Ints, Records
 from ranker.events import Action
-from training.logs.log import Log
 
 WINDOW_MS = 30 * 24 * 3_600_000  # the longest from a click to its booking
 
@@ -19,35 +18,36 @@ BOOKED = np.dtype(
 )
 
 
-def join_bookings(log: Log, owners: Ints) -> Records:
-    """A BOOKED for each of `log.clickouts`. `owners` has each event's visitor.
+def join_bookings(events: Records, sessions: Ints, owners: Ints, clicks: Ints) -> Records:
+    """A BOOKED for each of `clicks`, which index `events`. `sessions` and `owners` are per event.
 
     A booking is credited once: to its visitor's latest click on that hotel. A visitor's sessions are all in
     one partition, so a log may be partitioned first.
     """
-    clicks = log.clickouts["event"]
     booked = np.zeros(len(clicks), BOOKED)
-    booked["clicked_at"] = booked["booked_at"] = log.events["timestamp"][clicks]
-    if not len(bookings := np.flatnonzero(log.events["action"] == Action.BOOKING)):
+    booked["clicked_at"] = booked["booked_at"] = events["timestamp"][clicks]
+    if not len(bookings := np.flatnonzero(events["action"] == Action.BOOKING)):
         return booked
-    credited, bookings = _latest_clicks(log, owners, clicks, bookings)
-    events, size = log.events[bookings], len(booked)
+    credited, bookings = _latest_clicks(events, sessions, owners, clicks, bookings)
+    made, size = events[bookings], len(booked)
     booked["count"] = np.bincount(credited, minlength=size)
-    np.maximum.at(booked["booked_at"], credited, events["timestamp"])
-    valued = ~np.isnan(events["price"])
-    sums = np.bincount(credited[valued], events["price"][valued], size)
+    np.maximum.at(booked["booked_at"], credited, made["timestamp"])
+    valued = ~np.isnan(made["price"])
+    sums = np.bincount(credited[valued], made["price"][valued], size)
     with np.errstate(invalid="ignore"):  # 0/0: no value is known
         means = sums / np.bincount(credited[valued], minlength=size)
     booked["value"] = np.where(booked["count"], means * booked["count"], 0)
     return booked
 
 
-def _latest_clicks(log: Log, owners: Ints, clicks: Ints, bookings: Ints) -> tuple[Ints, Ints]:
-    """For the bookings that follow a click: its index in `clicks`, and the booking's in `log.events`."""
+def _latest_clicks(
+    events: Records, sessions: Ints, owners: Ints, clicks: Ints, bookings: Ints
+) -> tuple[Ints, Ints]:
+    """For the bookings that follow a click: its index in `clicks`, and the booking's in `events`."""
     both = np.r_[clicks, bookings]  # a tie in time leaves the click first
-    times, hotels = log.events["timestamp"][both], log.events["reference"][both]
+    times, hotels = events["timestamp"][both], events["reference"][both]
     # Without timestamps, nothing says which of a user's sessions came first.
-    visitors = np.where(times > 0, owners[both], log.sessions[both])
+    visitors = np.where(times > 0, owners[both], sessions[both])
     order = np.lexsort((times, hotels, visitors))
     is_click = order < len(clicks)
     latest = np.maximum.accumulate(np.where(is_click, np.arange(len(order)), 0))

@@ -110,7 +110,7 @@ def examples_of(log: Log) -> Examples:
         journaled=np.zeros(len(at), np.bool_),
         owners=owners[session],
         searches=log.clickouts["search"].copy(),
-        booked=join_bookings(log, owners.repeat(sizes)),
+        booked=join_bookings(log.events, log.sessions, owners.repeat(sizes), at),
     )
     return _as_served(examples, log.served) if log.served else examples
 

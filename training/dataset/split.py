@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Ints, Records
+from ranker.arrays import Bools, Ints, Records
 from ranker.errors import AhaError
 from training.dataset.examples import Examples
+from training.dataset.searches import first_clicks
 from training.dataset.visitors import bound_note, bounded_clicks, count_bounded
 from training.settings import Settings
 
@@ -28,7 +29,9 @@ class Census:
     sessions: int
     choices: int  # clicks on lists of two or more hotels
     choosing_sessions: int
-    bounded_users: int  # of whom training keeps only some clicks; the counts above are of those kept
+    bounded_users: int  # of whom training keeps only some clicks; the other counts are of those kept
+    bookings: int = 0  # that follow a click
+    valued: int = 0  # those of them that have a value
 
     @classmethod
     def of(cls, examples: Examples) -> "Census":
@@ -36,7 +39,9 @@ class Census:
         sessions = kept.lists.contexts["session"]
         choices = sessions[kept.lists.lengths > 1]
         counts = len(sessions), len(np.unique(sessions)), len(choices), len(np.unique(choices))
-        return cls(*counts, count_bounded(examples.owners))
+        bookings = kept.booked["count"]
+        valued = bookings[kept.booked["value"] > 0]
+        return cls(*counts, count_bounded(examples.owners), int(bookings.sum()), int(valued.sum()))
 
     def __add__(self, other: "Census") -> "Census":
         return Census(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -78,19 +83,19 @@ def claims(examples: Examples, settings: Settings) -> Records:
     """The sessions of one partition that may go to validation."""
     contexts = bounded(examples).lists.contexts
     sessions, firsts = np.unique(contexts["session"], return_index=True)
-    own = np.zeros(len(sessions), CLAIM)
-    own["session"] = sessions
+    made = np.zeros(len(sessions), CLAIM)
+    made["session"] = sessions
     latest = settings.validation == "latest"
     # Another seed than the folds', in which a session without a user draws by the same id.
-    own["claim"] = contexts["timestamp"][firsts] if latest else random_by_id(sessions, settings.seed + 1)
-    return _highest(own, settings.validation_sessions)
+    made["claim"] = contexts["timestamp"][firsts] if latest else random_by_id(sessions, settings.seed + 1)
+    return _highest(made, settings.validation_sessions)
 
 
 def hold_out(partitions: Iterable[Records], census: Census, settings: Settings) -> Ints:
     """The validation sessions, from each partition's `claims`."""
     chosen = np.zeros(0, CLAIM)
-    for own in partitions:
-        chosen = _highest(np.r_[chosen, own], min(settings.validation_sessions, census.sessions // 5))
+    for made in partitions:
+        chosen = _highest(np.r_[chosen, made], min(settings.validation_sessions, census.sessions // 5))
     return chosen["session"]
 
 
@@ -102,10 +107,16 @@ def split(examples: Examples, held_out: Ints, settings: Settings) -> Split:
     examples = bounded(examples)
     sessions = examples.lists.contexts["session"]
     apart = np.isin(sessions, held_out)
-    judged = apart if settings.validation == "latest" else apart & np.r_[sessions[1:] != sessions[:-1], True]
+    judged = apart if settings.validation == "latest" else apart & _on_last_list(examples)
     training = examples.take(np.flatnonzero(~judged))
     counted = training if judged is apart else examples.take(np.flatnonzero(~apart))
     return Split(training, examples.take(np.flatnonzero(judged)), counted)
+
+
+def _on_last_list(examples: Examples) -> Bools:
+    """Of each one's session."""
+    sessions, lists = examples.lists.contexts["session"], first_clicks(examples)
+    return np.isin(lists, lists[np.r_[sessions[1:] != sessions[:-1], True]])
 
 
 def whole(examples: Examples) -> Split:

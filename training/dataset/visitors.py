@@ -7,10 +7,14 @@ from ranker.arrays import Doubles, Ints
 MOST_CLICKS = 20  # a visitor with more counts only as much as one with so many
 
 
-def bounded_weights(owners: Ints) -> Doubles:
-    """For figures, which keep every click: its weight, given the visitor of each."""
-    _, visitor, clicks = np.unique(owners, return_inverse=True, return_counts=True)
-    return np.minimum(1, MOST_CLICKS / clicks)[visitor]
+def bounded_weights(owners: Ints, shares: Doubles | None = None) -> Doubles:
+    """For figures, which keep every click: its weight, given the visitor of each.
+
+    With `shares`, a click counts only for so much to begin with.
+    """
+    visitor = np.unique(owners, return_inverse=True)[1]
+    bounds = (MOST_CLICKS / np.maximum(np.bincount(visitor, shares), MOST_CLICKS))[visitor]
+    return np.asarray(bounds if shares is None else bounds * shares)
 
 
 def bounded_clicks(owners: Ints) -> Ints:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ranker.arrays import Doubles
 from training.dataset.attention import Weighting
+from training.evaluation.earnings import goal_of, goal_weights
 from training.evaluation.figures import (
     FEWEST_USERS,
     Bootstrap,
@@ -24,31 +25,39 @@ Contest = dict[str, Any]
 
 
 def contest(new: Outcomes, live: Outcomes, ranker: str, weighting: Weighting) -> Contest:
-    """The MRR of `new`'s blend and of `live`'s ranker on the same clicks, weighted by the place shown.
+    """The MRR of `new`'s blend and of `live`'s ranker on the same clicks, weighted by goal and place.
 
     `new`, `live` and `difference` are for the mean of the moments, and stand again under each moment.
     """
     draws = {}
     for moment in MOMENTS:
-        bootstrap = Bootstrap(new["owner"], click_weights(new, moment, weighting, plain_too=True))
-        scores = reciprocal(new[moment]["blend"]), reciprocal(live[moment][ranker])
-        draws[moment] = np.array([np.r_[bootstrap.mean(own), bootstrap.resampled(own)] for own in scores])
+        weights = click_weights(new, moment, weighting, plain_too=True) * goal_weights(new)
+        bootstrap = Bootstrap(new["owner"], weights)
+        sides = reciprocal(new[moment]["blend"]), reciprocal(live[moment][ranker])
+        draws[moment] = np.array([np.r_[bootstrap.mean(side), bootstrap.resampled(side)] for side in sides])
     return {
+        "goal": goal_of(new),
         "clicks": len(new),
         "users": len(np.unique(new["owner"])),
         **_figures(*np.mean(list(draws.values()), axis=0)),
-        **{moment: _figures(*own) for moment, own in draws.items()},
+        **{moment: _figures(*sides) for moment, sides in draws.items()},
     }
 
 
 def _figures(new: Doubles, live: Doubles) -> dict[str, Any]:
     """Each holds an MRR, and then its resamples."""
     sides = {"new": new, "live": live, "difference": new - live}
-    return {name: {"value": float(own[0]), "interval": middle(own[1:])} for name, own in sides.items()}
+    return {name: {"value": float(side[0]), "interval": middle(side[1:])} for name, side in sides.items()}
 
 
 def against_rules(validation: Outcomes, weighting: Weighting) -> dict[str, Contest]:
-    return {rule: contest(validation, validation, rule, weighting) for rule in RULES}
+    rules = ("last_touched",) if validation["unordered"].any() else RULES
+    return {rule: contest(validation, validation, rule, weighting) for rule in rules}
+
+
+def measure(contest: Contest) -> str:
+    goal = contest.get("goal", "clicks")
+    return "MRR weighted by the place shown" + ("" if goal == "clicks" else f" and by {goal}")
 
 
 def is_better(contest: Contest) -> bool:
@@ -58,14 +67,14 @@ def is_better(contest: Contest) -> bool:
 def shortfalls(contest: Contest, rival: str) -> list[str]:
     """A sentence for each moment at which the new bundle is behind."""
     return [
-        f"It is behind {rival} {title}: {own['new']['value']:.4f} against {own['live']['value']:.4f} of MRR "
-        f"weighted by the place shown, a difference of {with_interval(**own['difference'], sign='+')}."
+        f"It is behind {rival} {title}: {figures['new']['value']:.4f} against {figures['live']['value']:.4f} "
+        f"of {measure(contest)}, a difference of {with_interval(**figures['difference'], sign='+')}."
         for moment, title in MOMENTS.items()
         if contest["users"] >= FEWEST_USERS
-        and (own := contest[moment])["difference"]["interval"][1] < -MARGIN
+        and (figures := contest[moment])["difference"]["interval"][1] < -MARGIN
     ]
 
 
 def objections(contests: dict[str, Contest]) -> list[str]:
     """Why a bundle with these results of `against_rules` should not go live, if there is any reason."""
-    return [sentence for rule, own in contests.items() for sentence in shortfalls(own, RIVALS[rule])]
+    return [sentence for rule, result in contests.items() for sentence in shortfalls(result, RIVALS[rule])]

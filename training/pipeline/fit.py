@@ -1,4 +1,4 @@
-"""From a split of clicks to the files that score: tables, three models and probes."""
+"""From a split of clicks to the files that score: tables, three models, the payoff and probes."""
 
 import shutil
 from dataclasses import asdict, replace
@@ -13,6 +13,7 @@ from training.models.lightgbm import train_lightgbm
 from training.models.network import train_network
 from training.models.xgboost import train_xgboost
 from training.pipeline.blending import fit_weights
+from training.pipeline.payoff import train_payoff
 from training.pipeline.prepare import Fitting, count, load_tables, write_features
 from training.pipeline.probes import write_probes
 
@@ -36,9 +37,12 @@ def fit(fitting: Fitting, bundle: Path, weights: dict[str, float] | None = None)
         shutil.copytree(checkpoints.folder / name, bundle, dirs_exist_ok=True)
     weights = weights or checkpoints.run("blend", steps.blend)
     checkpoints.discard("features")
+    if (goal := fitting.settings.goal) in ("bookings", "value"):
+        checkpoints.run("payoff", lambda folder: train_payoff(fitting, goal, bundle).save(folder))
+        shutil.copytree(checkpoints.folder / "payoff", bundle, dirs_exist_ok=True)
     tables = load_tables(checkpoints.folder)
     save_arrays(bundle / TABLES, tables)
-    write_probes(bundle, tables, models, fitting.settings.loss, weights)
+    write_probes(bundle, tables, models, weights, fitting.settings, fitting.schema)
     return Fitted(models, weights, steps.plan.bias)
 
 

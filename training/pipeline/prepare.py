@@ -17,6 +17,7 @@ from ranker.tables import Tables
 from training.dataset.attention import Bias, Weighting, count_places, plain_share
 from training.dataset.counts import total
 from training.dataset.examples import Examples
+from training.dataset.lateness import AT_ONCE, Lateness
 from training.dataset.lessons import Lessons, lessons_of
 from training.dataset.shards import SHARD_LISTS, Shard, count_rows, sampling_reach, write_shard
 from training.dataset.split import Split
@@ -59,6 +60,7 @@ class Fitting:
     schema: Schema
     settings: Settings
     checkpoints: Checkpoints
+    lateness: Lateness = AT_ONCE
 
 
 def count(fitting: Fitting) -> Plan:
@@ -68,11 +70,8 @@ def count(fitting: Fitting) -> Plan:
 
 
 def _count(fitting: Fitting, folder: Path) -> Plan:
-    executor, divide, settings = (
-        fitting.executor,
-        fitting.divide,
-        fitting.settings,
-    )  # all that steps carry along
+    # Steps are sent to other machines with what they name, so they must not name `fitting`.
+    executor, divide, settings = fitting.executor, fitting.divide, fitting.settings
 
     def places_of(_: int, examples: Examples) -> Ints:
         found = divide(examples).counted.before_browsing()
@@ -126,7 +125,7 @@ def write_features(fitting: Fitting, plan: Plan) -> Job:
         fitting.checkpoints,
     )
     features = settings.chosen_features(fitting.schema)
-    columns = np.array([feature.column for feature in features], np.int64)
+    columns = settings.chosen_columns(fitting.schema)
     threads = settings.threads or (executor.cpus if plan.clicks >= THREADS_PAY_FROM else 1)
     step_threads, folder = (
         settings.threads or min(threads, executor.step_cpus),

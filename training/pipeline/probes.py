@@ -6,14 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Array, Doubles, Ints, Records, offsets
-from ranker.bundle.blend import BLENDS, MODELS, Loss
-from ranker.bundle.folder import PROBE_SCORES, PROBES, save_arrays
+from ranker.bundle.blend import BLENDS, MODELS
+from ranker.bundle.encoding import Encoding, encode
+from ranker.bundle.folder import ENCODING, PROBE_SCORES, PROBES, load_arrays, save_arrays
+from ranker.bundle.payoff import Payoff, follow_goal
 from ranker.events import CLICK, EVENT, TRIVAGO_ACTIONS, UNLISTED, Action
 from ranker.features import Clock, Features, compute
 from ranker.lists import CONTEXT, Lists
+from ranker.schema import Schema
 from ranker.tables import DATE, HOTEL_SCOPE, Tables
 from ranker.values import EPOCH
 from training.models.job import Trained
+from training.settings import Settings
 
 SIZES = {"hotels": (25, 1, 5, 70), "filters": (0, 0, 1, 3), "events": (20, 0, 1, 45), "clicks": (3, 0, 0, 8)}
 START_MS = 1_700_000_000_000
@@ -24,12 +28,22 @@ def probe_features(tables: Tables, columns: Ints, clock: Clock) -> Features:
 
 
 def write_probes(
-    bundle: Path, tables: Tables, models: Mapping[str, Trained], loss: Loss, weights: Mapping[str, float]
+    bundle: Path,
+    tables: Tables,
+    models: Mapping[str, Trained],
+    weights: Mapping[str, float],
+    settings: Settings,
+    schema: Schema,
 ) -> None:
     network, lightgbm, xgboost = (np.array(models[name].margins) for name in MODELS)
     lists, ordered = _make_up(tables), tuple(weights[name] for name in MODELS)
     save_arrays(bundle / PROBES, lists)
-    scores = BLENDS[loss](network.astype(np.float32), lightgbm, xgboost, ordered, lists.lengths)
+    scores = BLENDS[settings.loss](network.astype(np.float32), lightgbm, xgboost, ordered, lists.lengths)
+    if settings.goal in ("bookings", "value"):
+        features = probe_features(tables, settings.chosen_columns(schema), settings.clock)
+        inputs = encode(features, load_arrays(bundle / ENCODING, Encoding))
+        per_click = Payoff.load(bundle).per_click(features.matrix, inputs)
+        scores = follow_goal(scores, per_click, lists.lengths, settings.goal)
     np.save(bundle / PROBE_SCORES, scores)
 
 

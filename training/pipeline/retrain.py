@@ -1,7 +1,7 @@
 """Train on a journal's earlier clicks, and promote the result only if it wins on the latest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,10 @@ from ranker.bundle.folder import SESSIONS
 from ranker.bundle.registry import RULE, promote
 from ranker.errors import AhaError
 from training.dataset.attention import Weighting
+from training.dataset.bookings import known_before
 from training.dataset.examples import Examples, examples_of
-from training.dataset.split import bounded, require_enough
+from training.dataset.goal import TooFewBookingsError, choose_goal
+from training.dataset.split import Census, bounded, require_enough
 from training.dataset.visitors import bound_note, count_bounded
 from training.evaluation import gate
 from training.evaluation.outcomes import rank_clicks
@@ -63,6 +65,10 @@ def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle
         _require_enough(earlier, latest)
     except AhaError as error:
         raise TooFewClicksError(f"{error} {bound_note(bounded_users)}" if bounded_users else error) from None
+    try:
+        choose_goal(recipe.settings(len(earlier)), Census.of(earlier))
+    except TooFewBookingsError as error:
+        raise TooFewClicksError(error) from None
 
     from training.pipeline.train import build, seal  # torch takes seconds to import
 
@@ -81,7 +87,7 @@ def set_aside(examples: Examples, learnt: Ints) -> tuple[Examples, Examples]:
     """The clicks to train on, and later ones to judge by, none of them in the sessions `learnt`.
 
     Only whole sessions judge. Of one that straddles the cut, the later clicks are in neither part: they
-    could not judge, and would tell training about the time that does.
+    could not judge, and would tell training about the time that does. So would a booking made in that time.
     """
     contexts, count = examples.lists.contexts, len(examples)
     places = np.argsort(np.argsort(contexts["timestamp"], kind="stable"))
@@ -89,7 +95,10 @@ def set_aside(examples: Examples, learnt: Ints) -> tuple[Examples, Examples]:
     late = np.minimum.reduceat(places, firsts)[session] >= count - min(HELD_OUT_SHARE * count, MOST_HELD_OUT)
     judged = late & ~np.isin(contexts["session"], learnt)
     cut = places[judged].min(initial=count)
-    return examples.take(np.flatnonzero(places < cut)), examples.take(np.flatnonzero(judged))
+    earlier, latest = examples.take(np.flatnonzero(places < cut)), examples.take(np.flatnonzero(judged))
+    if len(latest):
+        earlier = replace(earlier, booked=known_before(earlier.booked, contexts["timestamp"][judged].min()))
+    return earlier, latest
 
 
 def _require_enough(earlier: Examples, latest: Examples) -> None:

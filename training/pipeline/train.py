@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,8 @@ from ranker.bundle.registry import RULE, live_version, set_current
 from training.dataset.attention import Weighting
 from training.dataset.counts import total
 from training.dataset.examples import Examples, examples_of
+from training.dataset.goal import choose_goal
+from training.dataset.lateness import AT_ONCE, estimate_lateness
 from training.dataset.sample import sample_of
 from training.dataset.schema import infer_schema
 from training.dataset.split import Census, Split, claims, hold_out, require_enough, split, whole
@@ -29,7 +31,7 @@ from training.pipeline.executor import Executor, LocalExecutor
 from training.pipeline.fit import fit
 from training.pipeline.prepare import Fitting
 from training.pipeline.workspace import CHECKPOINTS, draft_in, publish
-from training.progress import print_schema
+from training.progress import console, print_schema
 from training.settings import Recipe, Settings
 
 
@@ -100,9 +102,14 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
     census = total(executor.map("Counting sessions", lambda _, examples: Census.of(examples)))
     census.require_enough()
     settings = recipe.settings(census.clicks)
+    goal = choose_goal(settings, census)
+    settings = settings.model_copy(update={"goal": goal})
+    lateness = estimate_lateness(executor.map) if census.bookings else AT_ONCE
     sample = total(executor.map("Sampling columns", lambda _, examples: sample_of(examples, census.clicks)))
     schema = infer_schema(sample, hotels, source.names, settings)
     print_schema(schema)
+    if census.bookings:
+        console.print(f"Goal: {goal}. {census.bookings:,} bookings follow a click.")
     held_out = hold_out(
         executor.map("Splitting", lambda _, examples: claims(examples, settings)), census, settings
     )
@@ -112,10 +119,14 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
 
     def judge(_: int, examples: Examples) -> Outcomes:
         clicks = divide(examples).validation
-        return rank_clicks(Bundle(draft, manifest, "auto"), clicks) if len(clicks) else np.zeros(0, OUTCOME)
+        if not len(clicks):
+            return np.zeros(0, OUTCOME)
+        return rank_clicks(Bundle(draft, manifest, "auto"), clicks, lateness)
 
     checkpoints = draft.parent / CHECKPOINTS
-    fitting = Fitting(executor, divide, hotels, schema, settings, Checkpoints(checkpoints / "validated"))
+    fitting = Fitting(
+        executor, divide, hotels, schema, settings, Checkpoints(checkpoints / "validated"), lateness
+    )
     models, weights, bias = fit(fitting, draft, PAPER_WEIGHTS if settings.loss == "binary" else None)
     manifest = Manifest(
         simulated=source.simulated,
@@ -123,12 +134,14 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
         site=schema,
         clock=settings.clock,
         loss=settings.loss,
+        goal=goal,
         blend=weights,
         settings={"preset": recipe.preset, "changes": list(recipe.changes), **settings.model_dump()},
         data={
             "fingerprint": source.fingerprint,
             "events": source.events,
             "clicks": census.clicks,
+            "bookings": census.bookings,
             "bounded_users": census.bounded_users,
             "position_bias": {"journaled": bias.journaled, "plain": bias.plain},
             "hotels_described": len(hotels.ids),
@@ -144,12 +157,8 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
         "steps": {name: model.steps for name, model in models.items()},
     }
     if settings.refit:
-        again = _with_rounds_of(models, settings)
-        fit(
-            Fitting(executor, whole, hotels, schema, again, Checkpoints(checkpoints / "refit")),
-            draft,
-            weights,
-        )
+        again, stages = _with_rounds_of(models, settings), Checkpoints(checkpoints / "refit")
+        fit(replace(fitting, divide=whole, settings=again, checkpoints=stages), draft, weights)
     sessions = executor.map(
         "Listing sessions", lambda _, examples: np.unique(examples.lists.contexts["session"])
     )

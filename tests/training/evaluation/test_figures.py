@@ -26,7 +26,7 @@ def test_the_figures_of_four_clicks():
     outcomes["owner"] = [7, 7, 8, 9]
     for ranker in RANKERS:
         outcomes["at_click"][ranker], outcomes["before_browsing"][ranker] = [1, 3, 5, 10], 2
-    outcomes["at_click"]["blend"] = 1
+    outcomes["at_click"]["blend"] = outcomes["at_click"]["share"] = outcomes["before_browsing"]["share"] = 1
     figures = summarise(outcomes, Weighting())
     mrr = (1 + 1 / 3 + 1 / 5 + 1 / 10) / 4
     assert (figures["clicks"], figures["users"]) == (4, 3)
