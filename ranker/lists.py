@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from types import NoneType
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranker.arrays import Doubles, Floats, Ints, Records
+from ranker.catalogue.changes import ORIGINAL, Changes
 from ranker.events import CLICK, EVENT
 from ranker.ids import hash_hotel, hash_name
 from ranker.schema import Scope, column_id
@@ -24,6 +25,7 @@ CONTEXT = np.dtype(
         ("platform", "<i8"),
         ("city", "<i8"),
         ("device", "<i8"),
+        ("catalogue", "<i8"),  # the version of the catalogue that it saw, or BY_TIMESTAMP
         # This list's part of each array in `Lists`.
         ("hotels_start", "<i8"),
         ("hotels_stop", "<i8"),
@@ -49,6 +51,7 @@ class Lists(NamedTuple):
     # A site's own columns, of searches and of impressions alike. A bundle takes those that it knows.
     columns: Ints  # each one's `column_id`
     values: Doubles  # a row for each of `impressions`, as `read_value` gives them
+    catalogue: Collection[Changes] = ()  # laid over a bundle's hotels, for each list up to its version
 
     @property
     def lengths(self) -> Ints:
@@ -58,6 +61,12 @@ class Lists(NamedTuple):
     def take(self, which: slice | Ints) -> "Lists":
         """Some of the lists. Nothing but their contexts is copied."""
         return self._replace(contexts=np.ascontiguousarray(self.contexts[which]))
+
+    def seeing(self, catalogue: tuple[Changes, ...]) -> "Lists":
+        """The same lists, with all of these changes to their hotels."""
+        contexts = self.contexts.copy()
+        contexts["catalogue"] = max((changes.version for changes in catalogue), default=ORIGINAL)
+        return self._replace(contexts=contexts, catalogue=catalogue)
 
 
 class Sent(NamedTuple):
@@ -146,7 +155,7 @@ def one_list(
     where = hash_name(platform), hash_name(city), hash_name(device)
     parts = 0, len(impressions), 0, len(filters), 0, len(session_events), 0, len(user_clicks)
     return Lists(
-        np.array([(session, *when, *where, *parts)], CONTEXT),
+        np.array([(session, *when, *where, ORIGINAL, *parts)], CONTEXT),
         np.array(list(map(hash_hotel, impressions)), np.int64),
         np.array(prices, np.float32),
         np.array(list(map(hash_name, filters)), np.int64),

@@ -61,6 +61,10 @@ class Tables(NamedTuple):
     category_ids: Ints  # see `category_key`
     category_codes: Ints
     category_tallies: Records  # a statistic too
+    originals: Array  # uint8: as packed `Changes`, what the live catalogue has replaced of these hotels
+
+
+PER_HOTEL = ("hotels", "properties", "hotel_tallies", "touches", "hotel_values")  # beside `hotel_ids`
 
 
 def empty_tables() -> Tables:
@@ -83,6 +87,7 @@ def empty_tables() -> Tables:
         hotel_values=np.zeros((1, 0)),
         category_codes=np.zeros(1, np.int64),
         category_tallies=tallies,
+        originals=np.zeros(0, np.uint8),
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ranker.bundle.blend import BLENDS, PAPER_WEIGHTS
 from ranker.bundle.encoding import empty_encoding, encode
+from ranker.catalogue.overlay import warm_overlay
 from ranker.events import identify
 from ranker.features import FEATURES, columns_of, compute
 from ranker.forest import Forest, Shapley
@@ -41,6 +42,7 @@ def warm() -> None:
     lists = one_list([], [])
     identify(lists.events, np.zeros(0, np.bool_))
     features = compute(lists, empty_tables(), columns_of(FEATURES), "last-event")
+    warm_overlay()
     encode(features, empty_encoding())
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "lightgbm.txt")

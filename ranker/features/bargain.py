@@ -45,18 +45,18 @@ CHEAPER_ABOVE_SHARE = feature(
 def against_above(out: Floats, log_prices: Floats) -> None:
     total, priced = 0.0, 0.0
     for i in range(len(log_prices)):
-        own, cheaper, nearby = log_prices[i], 0, math.nan
-        if math.isnan(own):
+        log_price, cheaper, nearby = log_prices[i], 0, math.nan
+        if math.isnan(log_price):
             continue
         for above in log_prices[:i]:
-            cheaper += above < own
+            cheaper += above < log_price
         for above in log_prices[max(0, i - 3) : i]:
             nearby = lesser(nearby, float(above))
-        out[PRICE_TO_ABOVE, i] = own - total / priced
-        out[PRICE_TO_THREE_ABOVE, i] = own - nearby
+        out[PRICE_TO_ABOVE, i] = log_price - total / priced
+        out[PRICE_TO_THREE_ABOVE, i] = log_price - nearby
         out[CHEAPER_ABOVE, i] = cheaper
         out[CHEAPER_ABOVE_SHARE, i] = cheaper / priced
-        total += own
+        total += log_price
         priced += 1
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Array, Bools, Floats, Ints
+from ranker.arrays import Array, Bools, Floats, Ints, offsets, spans
+from ranker.catalogue.overlay import as_shown
 from ranker.events import IS_ON_HOTEL, TRIVAGO_ACTIONS, Action, code_of
 from ranker.features import (
     aggregates,
@@ -41,6 +42,12 @@ class Features(NamedTuple):
     history: Array  # int32 (list, event, 2): hotel code and action of the last events, then zeros
     known: Bools  # per row: was the hotel listed in training?
 
+    def take(self, which: Ints) -> "Features":
+        """Those of some of the lists."""
+        edges = offsets(self.lengths)
+        rows = spans(edges[which], edges[which + 1])
+        return Features(self.matrix[rows], self.lengths[which], self.history[which], self.known[rows])
+
 
 def features_of(schema: Schema) -> dict[str, Feature]:
     """The built-in features, then those that a site's own columns and actions give."""
@@ -53,6 +60,8 @@ def columns_of(names: Iterable[str], schema: Schema = NO_SCHEMA) -> Ints:
 
 
 def compute(lists: Lists, tables: Tables, columns: Ints, clock: Clock) -> Features:
+    if lists.catalogue:
+        return _with_catalogue(lists, tables, columns, clock)
     lengths = lists.lengths
     rows = sum(lengths.tolist())
     features = Features(
@@ -63,6 +72,16 @@ def compute(lists: Lists, tables: Tables, columns: Ints, clock: Clock) -> Featur
     )
     _compute(features, lists, tables, columns, clock == "request")
     return features
+
+
+def _with_catalogue(lists: Lists, tables: Tables, columns: Ints, clock: Clock) -> Features:
+    indices, parts = [], []
+    for which, part, its_tables in as_shown(lists, tables):
+        indices.append(which)
+        parts.append(compute(part, its_tables, columns, clock))
+    if len(parts) == 1:
+        return parts[0]
+    return Features(*map(np.concatenate, zip(*parts, strict=True))).take(np.concatenate(indices).argsort())
 
 
 @compiled

@@ -101,11 +101,11 @@ def filter_match(
     fill(out[FILTERS], float(len(filters)))
     asked = _shared(wanted, wanted)
     for i in range(len(rows)):
-        own = properties[rows[i]]
-        count = _shared(own, own)
+        bits = properties[rows[i]]
+        count = _shared(bits, bits)
         if count:
             out[PROPERTIES, i] = count
-            out[FILTER_MATCH, i] = _shared(own, wanted) / asked
+            out[FILTER_MATCH, i] = _shared(bits, wanted) / asked
 
 
 LIKE_LAST_TOUCHED = feature(

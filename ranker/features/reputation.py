@@ -46,8 +46,8 @@ def popularity(
     out: Floats, impressions: Ints, platform: int, ids: Ints, clicks: Floats, overall: Any
 ) -> None:
     for i in range(len(impressions)):
-        own = clicks[find(ids, impressions[i] ^ platform)]
-        out[PLATFORM_POPULARITY, i] = 1e6 * own / (overall["clicks"] + 1.0)
+        on_platform = clicks[find(ids, impressions[i] ^ platform)]
+        out[PLATFORM_POPULARITY, i] = 1e6 * on_platform / (overall["clicks"] + 1.0)
 
 
 LIFT_RANK = feature("lift_rank", "How many listed hotels have a lower lift.", direction=1)

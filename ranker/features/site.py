@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ranker.arrays import Doubles, Floats, Ints, Records
+from ranker.arrays import Doubles, Floats, Ints, Records, offsets, spans
+from ranker.catalogue.overlay import as_shown
 from ranker.events import Action, code_of
 from ranker.features import columns, geography
 from ranker.features.arithmetic import fill
@@ -171,9 +172,19 @@ def from_actions(out: Floats, events: Records, touched: Ints, codes: Ints) -> No
         fill(out[first + IN_SESSION], count)
 
 
-@compiled
 def category_keys(lists: Lists, tables: Tables, index: int) -> Ints:
     """For training to count: the key of each listed hotel's value in the category column `index`."""
+    if not lists.catalogue:
+        return _category_keys(lists, tables, index)
+    edges = offsets(lists.lengths)
+    keys = np.empty(edges[-1], np.int64)
+    for which, part, its_tables in as_shown(lists, tables):
+        keys[spans(edges[which], edges[which + 1])] = _category_keys(part, its_tables, index)
+    return keys
+
+
+@compiled
+def _category_keys(lists: Lists, tables: Tables, index: int) -> Ints:
     column, source = tables.columns[index], sources_of(lists, tables)[index]
     assert column["kind"] == CATEGORY
     keys, first = (

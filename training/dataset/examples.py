@@ -158,7 +158,9 @@ def _as_served(examples: Examples, served: Served) -> Examples:
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in (*ARRAYS_BY_PART.values(), "prices", "values")
     }
-    lists = Lists(contexts=logged.contexts.copy(), columns=columns, **joined)
+    lists = Lists(
+        contexts=logged.contexts.copy(), columns=columns, catalogue=served.lists.catalogue, **joined
+    )
     journaled, known = served.clicked != NO_RANKING, served.found != NO_RANKING
     lists.contexts[journaled] = rankings[served.clicked[journaled]]
 

@@ -23,11 +23,10 @@ from ranker.tables import (
 )
 from training.dataset.counts import Counts, total
 from training.dataset.examples import Examples
+from training.dataset.hotels import with_hotels
 from training.logs.log import Hotels
 from training.settings import Settings
 
-STARS = {f"{stars} star": stars for stars in range(1, 6)}
-RATINGS = {"satisfactory rating": 1, "good rating": 2, "very good rating": 3, "excellent rating": 4}
 MOST_CATEGORIES = 50_000  # of one column; the rarer ones count as unseen
 NO_HOTELS = Hotels(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.int32), [])
 
@@ -64,22 +63,17 @@ def build_vocabulary(
 ) -> Tables:
     """Tables whose statistics are still blank, and that know no category of the schema's yet."""
     listed, codes = _codes(seen.hotels, settings.rare, settings.hotel_codes)
-    hotel_ids = np.union1d(listed, hotels.ids)
-    rows = rows_of(hotel_ids, hotels.ids)
-    described, property_ids, properties = _describe(hotels, rows, len(hotel_ids))
-    described["code"][rows_of(hotel_ids, listed)] = codes[:-1]
-    hotel_values = np.full((len(hotel_ids) + 1, len(schema.of("hotel"))), np.nan)
-    for place, column in enumerate(schema.of("hotel")):
-        hotel_values[rows, place] = hotels.columns[column.name]
+    undescribed = np.zeros(len(codes), HOTEL)
+    undescribed["code"], undescribed["stars"], undescribed["rating"] = codes, np.nan, np.nan
     city_ids, city_codes = _codes(seen.cities, settings.rare)
     platform_ids, platform_codes = _codes(seen.platforms, settings.rare)
     device_ids, device_codes = _codes(seen.devices, settings.rare)
-    return with_schema(empty_tables(), schema)._replace(
-        hotel_ids=hotel_ids,
-        hotels=described,
-        properties=properties,
-        property_ids=property_ids,
-        hotel_values=hotel_values,
+    tables = with_schema(empty_tables(), schema)._replace(
+        hotel_ids=listed,
+        hotels=undescribed,
+        properties=np.zeros((len(codes), PROPERTY_WORDS), np.int64),
+        property_ids=_commonest_properties(hotels),
+        hotel_values=np.full((len(codes), len(schema.of("hotel"))), np.nan),
         city_ids=city_ids,
         city_codes=city_codes,
         platform_ids=platform_ids,
@@ -87,12 +81,14 @@ def build_vocabulary(
         device_ids=device_ids,
         device_codes=device_codes,
         overall=empty_tallies(1),
-        hotel_tallies=empty_tallies(len(hotel_ids) + 1),
+        hotel_tallies=empty_tallies(len(codes)),
         city_tallies=empty_tallies(len(city_ids) + 1),
         position_tallies=empty_tallies(1),
         price_rank_tallies=empty_tallies(1),
-        touches=np.zeros(len(hotel_ids) + 1, np.float32),
+        touches=np.zeros(len(codes), np.float32),
+        originals=hotels.originals,
     )
+    return with_hotels(tables, hotels)
 
 
 def category_columns(tables: Tables) -> list[int]:
@@ -135,20 +131,7 @@ def _codes(seen: Counts, rare: int, most: int = 1 << 23) -> tuple[Ints, Ints]:
     return ids, codes
 
 
-def _describe(hotels: Hotels, rows: Array, count: int) -> tuple[Records, Ints, Ints]:
-    """Stars and ratings, the commonest properties' ids, and each hotel's set of them."""
-    owners = np.repeat(rows.astype(np.int32), np.diff(hotels.starts))
-    described = np.zeros(count + 1, HOTEL)
-    described["stars"] = described["rating"] = np.nan
-    described["rating"][rows] = 0
-    for field, levels in (("stars", STARS), ("rating", RATINGS)):
-        for name, level in levels.items():  # ratings are cumulative, so the highest is written last
-            if name in hotels.names:
-                described[field][owners[hotels.properties == hotels.names.index(name)]] = level
-
+def _commonest_properties(hotels: Hotels) -> Ints:
     hashes = hotels.hashes
     frequency = np.bincount(hotels.properties, minlength=len(hashes))
-    property_ids = np.sort(hashes[np.argsort(-frequency, kind="stable")[: 64 * PROPERTY_WORDS]])
-    flags = np.zeros((count + 1, 64 * PROPERTY_WORDS + 1), np.bool_)  # the last column takes the others
-    flags[owners, rows_of(property_ids, hashes).astype(np.int16)[hotels.properties]] = True
-    return described, property_ids, np.packbits(flags[:, :-1], axis=1, bitorder="little").view("<i8")
+    return np.sort(hashes[np.argsort(-frequency, kind="stable")[: 64 * PROPERTY_WORDS]])

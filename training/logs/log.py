@@ -92,6 +92,7 @@ class Hotels:
     names: list[str]  # sorted, as `plain_name` spells them
     unnamed: tuple[int, ...] = ()  # further properties' hashes, which is all that a bundle keeps of them
     columns: dict[str, Doubles] = field(default_factory=dict)  # by `plain_name`: a value for each hotel
+    originals: Array = field(default_factory=lambda: np.zeros(0, np.uint8))  # see `Tables.originals`
 
     @property
     def hashes(self) -> Ints:
