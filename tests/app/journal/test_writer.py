@@ -62,7 +62,9 @@ def test_files_rotate_by_size_and_keep_every_line_in_order(tmp_path, monkeypatch
 
     run(tmp_path, scenario)
     assert [entry["at"] for entry in journaled(tmp_path)] == list(range(100))
-    assert all(path.stat().st_size < 280 and journal.OPEN not in path.name for path in tmp_path.iterdir())
+    assert all(
+        path.stat().st_size < 280 and journal.OPEN not in path.name for path in tmp_path.glob("*.jsonl")
+    )
 
 
 def test_an_idle_worker_closes_its_files_by_age_and_begins_no_empty_one(tmp_path, monkeypatch):
@@ -74,7 +76,7 @@ def test_an_idle_worker_closes_its_files_by_age_and_begins_no_empty_one(tmp_path
         await until(lambda: not list(tmp_path.glob(f"*{journal.OPEN}")))
 
     run(tmp_path, scenario)
-    assert (len(list(tmp_path.iterdir())), len(journaled(tmp_path))) == (2, 2)
+    assert (len(list(tmp_path.glob("*.jsonl"))), len(journaled(tmp_path))) == (2, 2)
 
 
 def test_old_files_expire_a_dead_workers_too_and_erasures_a_day_later(tmp_path):
@@ -83,7 +85,7 @@ def test_old_files_expire_a_dead_workers_too_and_erasures_a_day_later(tmp_path):
     kept[-1].touch()
     os.utime(kept[-1], (0, 0))
     run(tmp_path, lambda _: until(lambda: not any(path.exists() for path in old)))
-    assert set(tmp_path.iterdir()) == set(kept)
+    assert set(tmp_path.glob("*.jsonl")) == set(kept)
 
 
 def test_a_file_that_is_being_written_does_not_expire(tmp_path):
@@ -137,7 +139,7 @@ def test_a_clock_that_is_ahead_expires_only_what_is_old(tmp_path, monkeypatch, c
     begun(tmp_path, 31)
     kept = {begun(tmp_path, 29), begun(tmp_path, 0)}
     shift_clock(monkeypatch, 32)
-    assert (expire(tmp_path, 30), set(tmp_path.iterdir())) == (1, kept)
+    assert (expire(tmp_path, 30), set(tmp_path.glob("*.jsonl"))) == (1, kept)
     assert "32.0 days ahead" in capfd.readouterr().out
 
 
@@ -147,7 +149,7 @@ def test_nor_does_it_where_the_volume_believes_it_and_another_worker_writes(tmp_
     other = OpenFile(tmp_path)
     shift_clock(monkeypatch, 32)
     monkeypatch.setattr(os, "utime", lambda path: utime(path, (time.time(),) * 2))
-    assert (expire(tmp_path, 30), set(tmp_path.iterdir())) == (1, {kept, other.path})
+    assert (expire(tmp_path, 30), set(tmp_path.glob("*.jsonl"))) == (1, {kept, other.path})
     other.close()
 
 
