@@ -27,8 +27,17 @@ _ZONED = re.compile(
 _LONGEST = 100  # characters
 
 
+_correction_ms = 0
+
+
 def now_ms() -> int:
-    return time.time_ns() // 1_000_000
+    return time.time_ns() // 1_000_000 + _correction_ms
+
+
+def set_now(milliseconds: int) -> None:
+    """Have this process's `now_ms` follow another clock than its machine's."""
+    global _correction_ms
+    _correction_ms = milliseconds - time.time_ns() // 1_000_000
 
 
 def to_milliseconds(value: float | str) -> int:

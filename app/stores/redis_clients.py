@@ -185,6 +185,7 @@ def _mended(kind: Any, deadlines: Deadlines) -> Any:
 
         async def disconnect(self, *arguments: Any, **named: Any) -> None:
             # A graceful close keeps the socket and its unsent bytes for as long as the server is frozen.
+            # redis-py has no public way to abort one, so pyproject.toml holds it to one minor version.
             if self._writer:
                 self._writer.transport.abort()
             await super().disconnect(*arguments, **named)

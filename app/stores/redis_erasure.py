@@ -9,6 +9,7 @@ from app.stores.redis_evictions import Evictions
 from app.stores.redis_pipelines import Pipelines
 from app.stores.redis_steps import LINKS, PAGE, ids, session_key, step, user_key
 from app.stores.values import ID
+from ranker.ids import NONE
 
 Link = tuple[int, int]  # session, user
 T = TypeVar("T")
@@ -21,12 +22,13 @@ class _Wanted:
     sessions: set[int] = field(default_factory=set)
     users: set[int] = field(default_factory=set)
     erased: bool = False
+    unowned: int = 0  # the sessions that the search left, although they may be these users'
 
 
 class Eraser:
-    def __init__(self, redis: Pipelines) -> None:
+    def __init__(self, redis: Pipelines, evictions: Evictions) -> None:
         self._run = redis.run
-        self._evictions = Evictions(redis)
+        self._evictions = evictions
         self._searching = asyncio.Lock()
         self._wanted = _Wanted()
 
@@ -38,17 +40,18 @@ class Eraser:
     async def erase_user(self, user: int) -> None:
         # The search needs to know the user's sessions, so their links are left to it when it is expected.
         if self._evictions.suspected:
-            await self._join_search(set(), {user})
+            unowned = await self._join_search(set(), {user})
             await self._follow_user(user)
         else:
             sessions = await self._follow_user(user)
-            if await self._evictions.check():
-                await self._join_search(sessions, {user})
+            unowned = await self._join_search(sessions, {user}) if await self._evictions.check() else 0
+        if unowned:
+            raise await self._evictions.refusal(
+                f"so cannot tell who owns {unowned:,} of the sessions that aha 0.1.0 wrote to. All else of "
+                "this user's has left the store. Send this again 24 hours after the last such write."
+            )
 
-    async def close(self) -> None:
-        await self._evictions.close()
-
-    async def _join_search(self, sessions: set[int], users: set[int]) -> None:
+    async def _join_search(self, sessions: set[int], users: set[int]) -> int:
         wanted = self._wanted
         wanted.sessions |= sessions
         wanted.users |= users
@@ -56,24 +59,25 @@ class Eraser:
             if wanted is self._wanted:
                 self._wanted = _Wanted()
             if not wanted.erased:
-                await self._search_and_erase(wanted.sessions, wanted.users)
+                wanted.unowned = await self._search_and_erase(wanted.sessions, wanted.users)
                 wanted.erased = True
+        return wanted.unowned
 
-    async def _search_and_erase(self, sessions: set[int], users: set[int]) -> None:
+    async def _search_and_erase(self, sessions: set[int], users: set[int]) -> int:
         """What leads to a session stays until both searches are done, so that a retry finds it too."""
-        own: set[Link] = set()
-        if users:
-            own = await self._evictions.search("s", users)
-            for user in users:
-                [named] = await self._run([step(b"sessions", user_key(user))])
-                own |= {(session, user) for session in ids(named)}
-        if sessions := sessions | {session for session, _ in own}:
-            others = {(session, user) for user, session in await self._evictions.search("u", sessions)} - own
-            for links in (list(others), list(own)):
-                for page in _pages(links):
+        found = await self._evictions.search("s", users) if users else set()
+        users_links = {(session, user) for session, user in found if user != NONE}
+        for user in users:
+            [named] = await self._run([step(b"sessions", user_key(user))])
+            users_links |= {(session, user) for session in ids(named)}
+        if sessions := sessions | {session for session, _ in users_links}:
+            all_links = {(session, user) for user, session in await self._evictions.search("u", sessions)}
+            for links in (all_links - users_links, users_links):
+                for page in _pages(list(links)):
                     await self._sever(page, from_user=True)
         for some in _pages(list(sessions)):
             await self._follow_sessions(some)
+        return len({session for session, _ in found} - sessions)
 
     async def _follow_user(self, user: int) -> set[int]:
         """Returns the sessions that it erased."""

@@ -12,7 +12,6 @@ from app.stores.redis_pipelines import Pipelines
 from app.stores.redis_steps import SEARCH_SCRIPT
 from app.stores.values import ID
 
-WATCH_PAUSE = 1.0  # seconds
 EVICTED = b"aha:evicted"  # Redis's own count starts afresh after a restart or a failover, so this remembers
 
 
@@ -21,7 +20,6 @@ class Evictions:
         self._redis = redis
         self.suspected = False  # as of the latest `check`
         self._remembered = False
-        self._watching = asyncio.create_task(self._watch())
 
     async def check(self) -> bool:
         """Whether links may be missing. A server that is down is left out: nobody can follow its links."""
@@ -46,25 +44,20 @@ class Evictions:
             if layout != await self._redis.layout():
                 raise StoreUnavailableError("The Cluster is moving keys.")
         except StoreUnavailableError as error:
-            raise NeedsOperatorError(
-                f"Redis may have evicted links (maxmemory-policy {await self._policy()}), "
-                f"and the search that makes up for them failed. {error}"
-            ) from None
+            raise await self.refusal(f"the search that makes up for them failed. {error}") from None
         return found
 
-    async def close(self) -> None:
-        self._watching.cancel()
-        await asyncio.wait([self._watching])
-
-    async def _watch(self) -> None:
-        while True:
-            await self.check()
-            await asyncio.sleep(WATCH_PAUSE)
+    async def refusal(self, consequence: str) -> NeedsOperatorError:
+        reports = [report for report in await self._ask_all("memory") if isinstance(report, dict)]
+        policy = ", ".join(sorted({str(report.get("maxmemory_policy")) for report in reports})) or "unknown"
+        return NeedsOperatorError(
+            f"Redis may have evicted links (maxmemory-policy {policy}), and {consequence}"
+        )
 
     async def _search_server(self, server: Server, keys: str, ids: list[bytes]) -> set[tuple[int, int]]:
         found, cursor = set(), b"0"
         while True:
-            command: Command = ("EVAL", SEARCH_SCRIPT, 0, cursor, keys, int(self._remembered), *ids)
+            command: Command = ("EVAL", SEARCH_SCRIPT, 0, cursor, keys, *ids)
             [[cursor, page]] = await self._redis.run([command], on=server)
             for digits, one in page:
                 found.add((int.from_bytes(bytes.fromhex(digits.decode()), signed=True), ID.unpack(one)[0]))
@@ -74,7 +67,3 @@ class Evictions:
     async def _ask_all(self, section: str) -> list[object]:
         asked = [self._redis.attempt([("INFO", section)], on=each) for each in self._redis.client.servers()]
         return [report for [report] in await asyncio.gather(*asked)]
-
-    async def _policy(self) -> str:
-        reports = [report for report in await self._ask_all("memory") if isinstance(report, dict)]
-        return ", ".join(sorted({str(report.get("maxmemory_policy")) for report in reports})) or "unknown"

@@ -22,20 +22,21 @@ _CONSTANTS = {
     "FORMAT_1": _literal(values.FORMAT_1),
     "FORMAT_2": _literal(values.FORMAT_2),
     "OWNER_HEAD": _literal(values.OWNER_HEAD),
-    "OWNER_TAIL": _literal(values.OWNER_TAIL),
+    "OWNER_ACTION": int(events.Action.POI),
+    "MAX_OWNERS": values.MAX_OWNERS,
     "NOBODY": _literal(bytes(ID.size)),
-    "COMPLETE": _literal(b"complete"),  # as long as an id, so every version's erasure removes it from links
     "LINKS": _literal(LINKS),
     "EVENT": events.EVENT.itemsize,
     "CLICK": events.CLICK.itemsize,
     "DATED_CLICK": values.DATED_CLICK.size,
     "IDENTITY_AT": values.OFFSETS["identity"],
+    "POSITION_AT": values.OFFSETS["position"],
     "ACTION_AT": values.OFFSETS["action"],
     "CLICKOUT": int(events.Action.CLICKOUT),
     "LAST_OF_FORMAT_1": int(values.LAST_ACTION[values.FORMAT_1]),
     "LAST_OF_FORMAT_2": int(values.LAST_ACTION[values.FORMAT_2]),
     "MAX_EVENTS": events.MAX_EVENTS,
-    "FULL": events.MAX_EVENTS * events.EVENT.itemsize,
+    "FULL": values.FULL,
     "MAX_CLICKS": events.MAX_CLICKS,
     "HOUR": HOUR_MS,
     "CLOCK_SLACK": values.CLOCK_SLACK_MS,
@@ -46,11 +47,18 @@ _CONSTANTS = {
     # As text, because Lua is slow to format a number for a command.
     "SESSION_LIFETIME": f"'{events.SESSION_LIFETIME_MS}'",
     "LINK_LIFETIME": f"'{values.LINK_LIFETIME_MS}'",
+    "ERASURE_MEMORY": f"'{values.ERASURE_MEMORY_MS}'",
     "PAGE": f"'{PAGE}'",
 }
-_PRELUDE = "".join(f"local {name} = {value} " for name, value in _CONSTANTS.items())
-SCRIPT = _PRELUDE.encode() + files("app.stores").joinpath("scripts.lua").read_bytes()
-SEARCH_SCRIPT = _PRELUDE.encode() + files("app.stores").joinpath("search.lua").read_bytes()
+
+
+def _script(name: str) -> bytes:
+    constants = "".join(f"local {constant} = {value} " for constant, value in _CONSTANTS.items())
+    folder = files("app.stores")
+    return constants.encode() + (folder / "owners.lua").read_bytes() + (folder / name).read_bytes()
+
+
+SCRIPT, SEARCH_SCRIPT = _script("scripts.lua"), _script("search.lua")
 SHA = hashlib.sha1(SCRIPT, usedforsecurity=False).hexdigest().encode()
 
 
@@ -60,6 +68,10 @@ def session_key(session: int) -> bytes:
 
 def user_key(user: int) -> bytes:
     return b"aha:{u%016x}" % (user & 0xFFFF_FFFF_FFFF_FFFF)
+
+
+def erasure_key(user: int) -> bytes:
+    return b"aha:erased:{u%016x}" % (user & 0xFFFF_FFFF_FFFF_FFFF)
 
 
 def step(name: bytes, key: bytes, *arguments: bytes | int) -> Command:

@@ -1,4 +1,4 @@
--- The steps that run inside Redis, each of them atomic. `redis_steps.py` puts the constants in front.
+-- The steps that run inside Redis, each of them atomic. `redis_steps.py` puts the constants and `owners.lua` in front.
 -- ARGV holds the step's name, the time in Unix milliseconds, then the step's own arguments.
 
 local now = tonumber(ARGV[2])
@@ -86,22 +86,23 @@ local function merge(stored, fresh, size, limit)
   return sub(concat(pieces), -size * limit)
 end
 
--- Redis's clock must agree, as `now` is also behind if this write was held up or its replica's clock is slow.
-local function lies_ahead(timestamp)
-  if timestamp <= now + CLOCK_SLACK then return false end
+-- Redis's own clock in Unix milliseconds, or nil if its ACL denies that.
+local function redis_now()
   local time = redis.pcall('TIME')
-  return not time.err and timestamp > time[1] * 1000 + time[2] / 1000 + CLOCK_SLACK
+  if not time.err then return time[1] * 1000 + math.floor(time[2] / 1000) end
 end
 
--- Move events that another replica stamped ahead to before the fresh ones, as `sqlite_tables.py` explains.
-local function pull_back(stored, fresh)
-  if #fresh == 0 or stored == '' or not lies_ahead((order(stored, #stored - EVENT + 1))) then return stored end
-  local limit, moved, stop = math.huge, '', #stored
-  for _, record in ipairs(fresh) do limit = math.min(limit, (order(record, 1))) end
+-- Move records that were stamped ahead to before the arriving events, as `sqlite_tables.py` explains.
+-- Redis's clock must agree that they lie ahead, because `now` is behind if this write was held up.
+local function pull_back(stored, size, arriving)
+  local latest = stored ~= '' and order(stored, #stored - size + 1) or 0
+  if latest <= now + CLOCK_SLACK or latest <= (redis_now() or latest) + CLOCK_SLACK then return stored end
+  local limit, moved, stop = now, '', #stored
+  for at = 1, #arriving, EVENT do limit = math.min(limit, (order(arriving, at))) end
   limit = math.max(limit, now - CLOCK_SLACK)
-  while stop > 0 and order(stored, stop - EVENT + 1) >= limit do
+  while stop > 0 and order(stored, stop - size + 1) >= limit do
     limit = limit - 1
-    moved, stop = struct.pack('<i8', limit) .. sub(stored, stop - EVENT + 9, stop) .. moved, stop - EVENT
+    moved, stop = struct.pack('<i8', limit) .. sub(stored, stop - size + 9, stop) .. moved, stop - size
   end
   return sub(stored, 1, stop) .. moved
 end
@@ -140,63 +141,83 @@ local function save_history(key, stored)
   if expires > second then call('SET', key, FORMAT_1 .. stored, 'EX', expires - second) else call('DEL', key) end
 end
 
--- Redis may evict a session's links and keep its events, so its value begins with a record for each of its
--- users. This parts those from the events.
-local function split(stored)
-  local at = 1
-  while sub(stored, at, at + #OWNER_HEAD - 1) == OWNER_HEAD do at = at + EVENT end
-  return sub(stored, 1, at - 1), sub(stored, at)
+-- 0.1.0 takes a value of more than MAX_EVENTS records for damage. So the oldest events of a full session
+-- make room for its owners, and lie among its links, as one member with an infinite score.
+local function overflow(links)
+  return force('ZRANGEBYSCORE', links, 'inf', 'inf')[1]
 end
 
--- The user is added. A value that names nobody yet takes those of the links, which may have come first.
-local function with_owner(owners, links, user)
-  local users = owners ~= '' and { user } or call('ZRANGEBYSCORE', links, '-inf', '(inf', 'LIMIT', '0', MAX_EVENTS)
-  local pieces = { owners }
-  for _, id in ipairs(users) do
-    local record = OWNER_HEAD .. id .. OWNER_TAIL
-    if #id == 8 and id ~= NOBODY and not find(owners, record, 1, true) then pieces[#pieces + 1] = record end
-  end
-  return concat(pieces)
+local function drop_overflow(links)
+  local events = overflow(links)
+  return events and call('ZREM', links, events)
 end
 
--- The value to store. In a full one the events push out the users, so from then on only the links know
--- them. Those get the mark COMPLETE, by whose absence `search.lua` can tell that they were evicted.
-local function session_value(links, user, owners, events, was_full)
-  if not was_full then owners = with_owner(owners, links, user) end
-  if #owners + #events < FULL then return with_header(owners .. events) end
-  if not was_full then
-    for at = 1 + #OWNER_HEAD, #owners, EVENT do call('ZADD', links, 'NX', hour_text, sub(owners, at, at + 7)) end
-    call('ZADD', links, 'inf', COMPLETE) -- a score that never grows stale
-  end
-  call('PEXPIRE', links, LINK_LIFETIME)
-  return with_header(sub(owners .. events, -FULL))
-end
-
--- A link without events leaves the session its lifetime.
-local function link_session(key, links, user)
-  local linked, stored = link(links, user), records(key, EVENT, MAX_EVENTS) or ''
-  if stored ~= '' then
-    local owners, events = split(stored)
-    call('SET', key, session_value(links, user, owners, events, #stored == FULL), 'KEEPTTL')
-  end
-  return linked
-end
-
--- Returns the session's own copy of each clickout among the events, whether its links are due for
--- renewal, and whether the link to this user is new; or nil for a newer format.
-local function write_session(key, links, user, events)
-  if events == '' then return '', false, link_session(key, links, user) end
+-- A session's `events`, its `owners`, and whether they are `all_named`; or nil for a newer format.
+local function load_session(key, links)
   local stored = records(key, EVENT, MAX_EVENTS)
   if not stored then return nil end
+  local owners, all_named = owners_of(stored)
+  local events = sub(stored, #owners * EVENT + 1)
+  local earlier = #stored == FULL and overflow(links)
+  if earlier and #earlier % EVENT == 0 then events = sub(earlier .. events, -FULL) end
+  return { events = events, owners = owners, all_named = all_named, is_new = stored == '' }
+end
+
+local function add_owner(owners, user)
+  if #user ~= 8 or user == NOBODY or #owners >= MAX_OWNERS then return end
+  for _, owner in ipairs(owners) do
+    if owner == user then return end
+  end
+  owners[owners[1] == NOBODY and 1 or #owners + 1] = user
+end
+
+-- `evicting` says that links may be missing. The users of what 0.1.0 wrote are then beyond knowing, and
+-- erasure cannot be vouched for until that session is gone, so its lifetime is not extended.
+local function save_session(key, links, session, user, extend, evicting)
+  local owners, events = session.owners, session.events
+  if not session.all_named then
+    for _, linked in ipairs(force('ZRANGEBYSCORE', links, '-inf', '(inf', 'LIMIT', '0', MAX_OWNERS)) do
+      add_owner(owners, linked)
+    end
+  end
+  add_owner(owners, user)
+  owners[1] = owners[1] or NOBODY
+  local all_named = session.all_named or session.is_new or not evicting
+  local count, pieces = math.min(#owners + #events / EVENT, MAX_EVENTS), {}
+  for i, owner in ipairs(owners) do
+    pieces[i] = OWNER_HEAD .. owner .. struct.pack('<fi2B', 0, i == 1 and all_named and count or 0, OWNER_ACTION)
+  end
+  local excess = #events - (count - #owners) * EVENT
+  local value = with_header(concat(pieces) .. sub(events, excess + 1))
+  if extend and all_named then call('SET', key, value, 'PX', SESSION_LIFETIME) else call('SET', key, value, 'KEEPTTL') end
+  if count < MAX_EVENTS then return end
+  if not drop_overflow(links) and owners[1] ~= NOBODY then -- so that a search finds it without the value
+    for _, owner in ipairs(owners) do call('ZADD', links, 'NX', hour_text, owner) end
+  end
+  if excess > 0 then call('ZADD', links, 'inf', sub(events, 1, excess)) end
+  call('PEXPIRE', links, LINK_LIFETIME)
+end
+
+-- Returns the session's own copy of each clickout among the events, whether its links are due for renewal,
+-- and whether the user's keys need a look even without clickouts; or nil for a newer format.
+local function write_session(key, links, user, events, evicting)
+  local session = load_session(key, links)
+  if events == '' then -- only a link, which leaves the session its lifetime
+    local linked = link(links, user)
+    if session and not session.is_new then save_session(key, links, session, user, false, evicting) end
+    return '', false, linked
+  end
+  if not session then return nil end
   local linked = user ~= NOBODY and link(links, user)
   local due = force('ZCOUNT', links, '-inf', stale_text) > 0
   if due and call('ZCARD', links) > MAX_RENEWED_LINKS then
     due = false
-    if prune(links, USER_SECONDS / 3600) then stored = '' end -- those users' events would be out of reach
+    if prune(links, USER_SECONDS / 3600) then -- those users' events would be out of reach
+      session = { events = '', owners = {}, is_new = true }
+    end
   end
-  local was_full = #stored == FULL
-  local owners, stored = split(stored)
-  local fresh, clickouts, seen = {}, {}, {}
+  local stored = pull_back(session.events, EVENT, events)
+  local moved, fresh, clickouts, seen = stored ~= session.events, {}, {}, {}
   for at = 1, #events, EVENT do
     local identity = sub(events, at + IDENTITY_AT, at + IDENTITY_AT + 7)
     if not seen[identity] then
@@ -207,38 +228,38 @@ local function write_session(key, links, user, events)
       if byte(record, ACTION_AT + 1) == CLICKOUT then clickouts[#clickouts + 1] = record end
     end
   end
-  events = merge(pull_back(stored, fresh), fresh, EVENT, MAX_EVENTS)
-  call('SET', key, session_value(links, user, owners, events, was_full), 'PX', SESSION_LIFETIME)
-  return concat(clickouts), due, linked
+  session.events = merge(stored, fresh, EVENT, MAX_EVENTS)
+  save_session(key, links, session, user, true, evicting)
+  return concat(clickouts), due, linked or moved
 end
 
 -- Links the session to the user, and adds its clickouts. Returns false if a newer format kept them out.
-local function write_user(key, links, session, clickouts)
+local function write_user(key, links, session, clickouts, look)
   if link(links, session) then
     prune(links, LINK_HOURS)
-  elseif clickouts == '' then
+  elseif clickouts == '' and not look then
     return true
   end
   local stored = records(key, DATED_CLICK, MAX_CLICKS)
   if not stored then return clickouts == '' end
-  local kept, fresh = surviving(stored), {}
+  local kept, fresh = pull_back(surviving(stored), DATED_CLICK, clickouts), {}
   for at = 1, #clickouts, EVENT do
     if not locate(kept, DATED_CLICK, sub(clickouts, at + IDENTITY_AT, at + IDENTITY_AT + 7), session) then
       fresh[#fresh + 1] = sub(clickouts, at, at + EVENT - 1) .. session .. struct.pack('<I4', second + USER_SECONDS)
     end
   end
-  if #fresh > 0 or #kept < #stored then save_history(key, merge(kept, fresh, DATED_CLICK, MAX_CLICKS)) end
+  if #fresh > 0 or kept ~= stored then save_history(key, merge(kept, fresh, DATED_CLICK, MAX_CLICKS)) end
   return true
 end
 
 local step = ARGV[1]
 
 if step == 'append' then -- whole writes, where one server holds every key
-  local stored, due = 1, {}
+  local stored, due, evicting = 1, {}, ARGV[3] == '1'
   for i = 0, #KEYS / 4 - 1 do
-    local session, user = ARGV[3 * i + 3], ARGV[3 * i + 4]
-    local clickouts, stale = write_session(KEYS[4 * i + 1], KEYS[4 * i + 2], user, ARGV[3 * i + 5])
-    if not clickouts or user ~= NOBODY and not write_user(KEYS[4 * i + 3], KEYS[4 * i + 4], session, clickouts) then
+    local session, user, events = ARGV[3 * i + 4], ARGV[3 * i + 5], ARGV[3 * i + 6]
+    local clickouts, stale, look = write_session(KEYS[4 * i + 1], KEYS[4 * i + 2], user, events, evicting)
+    if not clickouts or user ~= NOBODY and not write_user(KEYS[4 * i + 3], KEYS[4 * i + 4], session, clickouts, look) then
       stored = 0
     end
     if stale then due[#due + 1] = session end
@@ -246,11 +267,11 @@ if step == 'append' then -- whole writes, where one server holds every key
   return #due > 0 and { stored, due } or stored
 
 elseif step == 'session' then
-  local clickouts, stale, linked = write_session(KEYS[1], KEYS[2], ARGV[3], ARGV[4])
-  return clickouts and { clickouts, stale and 1 or 0, linked and 1 or 0 } or 0
+  local clickouts, stale, look = write_session(KEYS[1], KEYS[2], ARGV[3], ARGV[4], ARGV[5] == '1')
+  return clickouts and { clickouts, stale and 1 or 0, look and 1 or 0 } or 0
 
 elseif step == 'user' then
-  return write_user(KEYS[1], KEYS[2], ARGV[3], ARGV[4]) and 1 or 0
+  return write_user(KEYS[1], KEYS[2], ARGV[3], ARGV[4], ARGV[5] == '1') and 1 or 0
 
 elseif step == 'link' then
   return link(KEYS[2], ARGV[3]) and 1 or 0
@@ -270,13 +291,24 @@ elseif step == 'sessions' then -- all that a user's links or clicks name
   for at = 1, #clicks, DATED_CLICK do ids[#ids + 1] = sub(clicks, at + EVENT, at + CLICK - 1) end
   return ids
 
-elseif step == 'drop' then -- a session's events, and the mark that speaks of them
+elseif step == 'drop' then -- a session's events
   call('DEL', KEYS[1])
-  return force('ZREM', KEYS[2], COMPLETE)
+  return drop_overflow(KEYS[2])
 
 elseif step == 'forget' then -- a history that cannot be read may hold the session's clicks, so all of it goes
   local kept = surviving(records(KEYS[1], DATED_CLICK, MAX_CLICKS) or '', ARGV[3])
   call('DEL', KEYS[1]) -- a script that starts by deleting may go on when memory is full
   save_history(KEYS[1], kept)
   return 1
+
+elseif step == 'note erasure' then
+  call('DEL', KEYS[1]) -- as above
+  return call('SET', KEYS[1], string.format('%d', redis_now() or now), 'PX', ERASURE_MEMORY)
+
+elseif step == 'erased ago' then
+  local noted = tonumber(force('GET', KEYS[1]))
+  return noted and (redis_now() or now) - noted
+
+elseif step == 'time' then
+  return redis_now()
 end

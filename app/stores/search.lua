@@ -1,11 +1,12 @@
 -- One page of a search through a server's keys, for what erasure cannot reach by links that were evicted.
--- ARGV holds the SCAN cursor, 's' or 'u' for the keys of sessions or of users, 1 if Redis is known to have
--- evicted keys, then the ids wanted: users in sessions and their links, or sessions in users' clicks and links.
--- Returns the next cursor, and a pair for each find: the hexadecimal hash in the key, and the id.
+-- ARGV holds the SCAN cursor, 's' or 'u' for the keys of sessions or of users, then the ids wanted: users in
+-- sessions and their links, or sessions in users' clicks and links.
+-- Returns the next cursor, and a pair for each find: the hexadecimal hash in the key, and the id. A session
+-- that does not name all its users is paired with NOBODY too.
 
 local call, sub = redis.call, string.sub
-local wanted, found = {}, {}
-for i = 4, #ARGV do wanted[ARGV[i]] = true end
+local wanted, found = { [NOBODY] = true }, {}
+for i = 3, #ARGV do wanted[ARGV[i]] = true end
 
 local function note(key, id)
   if wanted[id] then found[#found + 1] = { sub(key, 7, 22), id } end
@@ -25,18 +26,21 @@ local function search_links(links)
 end
 
 local function search_session(key, value)
-  local at = #FORMAT_1 + 1
-  while sub(value, at, at + #OWNER_HEAD - 1) == OWNER_HEAD do
-    note(key, sub(value, at + #OWNER_HEAD, at + #OWNER_HEAD + 7))
-    at = at + EVENT
+  local header = sub(value, 1, 2)
+  if header ~= FORMAT_1 and header ~= FORMAT_2 or (#value - 2) % EVENT ~= 0 then return end
+  local owners, all_named = owners_of(sub(value, 3))
+  for _, owner in ipairs(owners) do
+    if owner ~= NOBODY then note(key, owner) end
   end
-  -- A full session whose links were evicted may be anybody's, so it follows them.
-  local full = #value == #FORMAT_1 + FULL and sub(value, 1, #FORMAT_1) <= FORMAT_2
-  if full and ARGV[3] == '1' and not redis.pcall('ZSCORE', key .. LINKS, COMPLETE) then call('DEL', key) end
+  if #owners >= MAX_OWNERS then
+    call('DEL', key) -- it had no room to name more users, and may be shared with any
+  elseif not all_named then
+    note(key, NOBODY)
+  end
 end
 
 local function search_history(key, value)
-  for at = #FORMAT_1 + 1, #value, DATED_CLICK do note(key, sub(value, at + EVENT, at + CLICK - 1)) end
+  for at = 3, #value, DATED_CLICK do note(key, sub(value, at + EVENT, at + CLICK - 1)) end
 end
 
 local search_value = ARGV[2] == 's' and search_session or search_history

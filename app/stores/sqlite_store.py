@@ -43,7 +43,12 @@ class SqliteStore:
         self._write_timeout = write_timeout
         self._database: sqlite3.Connection | None = None
         self._turn, self._emptying = asyncio.Lock(), asyncio.Lock()
-        self._links = LateLinks(self.append, lambda _user: self._write(tables.touch))
+        self._links = LateLinks(
+            self.append,
+            note_erasure=partial(self._write, tables.note_erasure),
+            erased_ago=partial(self._write, tables.erased_ago),
+            erase_session=partial(self._erase, tables.erase_session),
+        )
         self._upkeep = Upkeep(self._path)
         self._keeping_up = asyncio.create_task(self._keep_up())
 

@@ -2,8 +2,9 @@
 
 import sqlite3
 import struct
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from app.stores import values
@@ -28,6 +29,8 @@ CREATE TABLE IF NOT EXISTS upkeep (erasures INTEGER, rebuild_ends REAL, touches 
 -- A file from before this table may hold the bytes of erasures that nobody counted.
 INSERT INTO upkeep SELECT user_version > 0, 0, 0 FROM pragma_user_version
     WHERE NOT EXISTS (SELECT 1 FROM upkeep);
+CREATE TABLE IF NOT EXISTS erased_users (user INTEGER PRIMARY KEY, erased REAL, expires INTEGER);
+CREATE INDEX IF NOT EXISTS erased_users_by_expiry ON erased_users (expires);
 CREATE INDEX IF NOT EXISTS links_by_user ON links (user);
 CREATE INDEX IF NOT EXISTS sessions_by_expiry ON sessions (expires);
 CREATE INDEX IF NOT EXISTS clicks_by_expiry ON clicks (expires);
@@ -53,7 +56,7 @@ def connect(path: Path, busy_timeout: float) -> sqlite3.Connection:
         # disk, and are left to `sqlite_upkeep.py`.
         for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "wal_autocheckpoint=0", "secure_delete=ON"):
             database.execute(f"PRAGMA {pragma}")
-        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'upkeep'").fetchone():
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'erased_users'").fetchone():
             database.executescript(SCHEMA)
     except BaseException:
         database.close()
@@ -120,53 +123,61 @@ def append(database: sqlite3.Connection, writes: Sequence[Write]) -> bool:
 
 def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
     session, user, events = write
-    if not events:
-        _link(database, session, user, now)
-        return True
-    value = _session(database, session, now)
-    if values.is_newer(value):
-        return False
-    try:
-        kept = _by_identity(values.records(value))
-    except UnreadableStateError:
-        kept = {}
-    stored, arriving = list(kept.values()), _by_identity(events)
-    fresh = [record for identity, record in arriving.items() if identity not in kept]
-    own_copies = [kept.get(identity, record) for identity, record in arriving.items()]
-    _pull_back(stored, fresh, now)
-    value = values.session_value(b"".join(sorted(stored + fresh, key=_order)[-MAX_EVENTS:]))
-    database.execute(
-        "INSERT INTO sessions VALUES (?1, ?2, ?3) "
-        "ON CONFLICT (session) DO UPDATE SET expires = ?2, value = ?3",
-        (session, now + SESSION_LIFETIME_MS, value),
-    )
-    if user == NONE:
-        return True
-    _link(database, session, user, now)
-    clickouts = [record for record in own_copies if record[_ACTION_AT] == Action.CLICKOUT]
-    return not clickouts or _add_clicks(database, session, user, clickouts, now)
+    clickouts, moved = [], False
+    if events:
+        value = _session(database, session, now)
+        if values.is_newer(value):
+            return False
+        try:
+            stored = values.records(value)
+        except UnreadableStateError:
+            stored = b""
+        pulled = _pulled_back(stored, _SIZE, events, now)
+        merged, first_copies = _merged(pulled, events)
+        clickouts = [record for record in first_copies if record[_ACTION_AT] == Action.CLICKOUT]
+        moved = pulled != stored
+        database.execute(
+            "INSERT INTO sessions VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (session) DO UPDATE SET expires = ?2, value = ?3",
+            (session, now + SESSION_LIFETIME_MS, values.session_value(merged)),
+        )
+    if user != NONE and (_link(database, session, user, now) or clickouts or moved):
+        return _write_history(database, session, user, clickouts, now)
+    return True
 
 
-def _pull_back(stored: list[bytes], fresh: list[bytes], now: int) -> None:
-    """Events that another replica stamped ahead would stay the latest, though they came before these.
+def _merged(stored: bytes, arriving: bytes) -> tuple[bytes, list[bytes]]:
+    """The latest records by (timestamp, step, arrival), and the first copy of each that arrives."""
+    kept = _by_identity(stored)
+    first_copies = [kept.setdefault(identity, record) for identity, record in _by_identity(arriving).items()]
+    return b"".join(sorted(kept.values(), key=_order)[-MAX_EVENTS:]), first_copies
 
-    So they move to just before the fresh ones, a millisecond apart, which keeps their order.
+
+def _pulled_back(stored: bytes, size: int, arriving: bytes, now: int) -> bytes:
+    """Records that a wrong clock stamped ahead would stay the latest, though they came before these events.
+
+    So they move to just before the arriving ones, a millisecond apart, which keeps their order.
     """
-    if stored and fresh and _order(stored[-1])[0] > now + values.CLOCK_SLACK_MS:
-        limit = max(min(map(_order, fresh))[0], now - values.CLOCK_SLACK_MS)
-        for i in reversed(range(len(stored))):
-            if _order(stored[i])[0] < limit:
-                break
-            limit -= 1
-            stored[i] = _TIMESTAMP.pack(limit) + stored[i][_TIMESTAMP.size :]
+    if not stored or _order(stored, len(stored) - size)[0] <= now + values.CLOCK_SLACK_MS:
+        return stored
+    earliest = min([now, *(_order(arriving, at)[0] for at in range(0, len(arriving), _SIZE))])
+    limit, moved = max(earliest, now - values.CLOCK_SLACK_MS), bytearray(stored)
+    for at in reversed(range(0, len(stored), size)):
+        if _order(stored, at)[0] < limit:
+            break
+        limit -= 1
+        _TIMESTAMP.pack_into(moved, at, limit)
+    return bytes(moved)
 
 
-def _link(database: sqlite3.Connection, session: int, user: int, now: int) -> None:
-    database.execute(  # renewed once an hour at most, so that most writes leave its pages alone
+def _link(database: sqlite3.Connection, session: int, user: int, now: int) -> bool:
+    """Whether it is new or renewed. That is once an hour at most, so most writes leave its pages alone."""
+    changes = database.execute(
         "INSERT INTO links VALUES (?1, ?2, ?3) "
         "ON CONFLICT (session, user) DO UPDATE SET expires = ?3 WHERE expires < ?3 - 3600000",
         (session, user, now + values.LINK_LIFETIME_MS),
     )
+    return changes.rowcount > 0
 
 
 def _by_identity(records: bytes) -> dict[bytes, bytes]:
@@ -176,34 +187,49 @@ def _by_identity(records: bytes) -> dict[bytes, bytes]:
     return first_copies
 
 
-def _add_clicks(
-    database: sqlite3.Connection, session: int, user: int, records: list[bytes], now: int
+def _write_history(
+    database: sqlite3.Connection, session: int, user: int, clickouts: list[bytes], now: int
 ) -> bool:
-    database.execute("DELETE FROM clicks WHERE user = ? AND +expires <= ?", (user, now))
-    for arrival, value in database.execute(
-        "SELECT arrival, value FROM clicks WHERE user = ?", [user]
-    ).fetchall():
-        try:
-            values.records(value, CLICK.itemsize, 1)
-        except UnreadableStateError:
-            if values.is_newer(value):
-                return False
+    """Add the clickouts, once the history has lost what is expired or damaged, and nothing lies ahead."""
+    query = "SELECT arrival, expires, value FROM clicks WHERE user = ? ORDER BY timestamp, step, arrival"
+    kept: dict[int, bytes] = {}
+    for arrival, expires, value in database.execute(query, [user]).fetchall():
+        if expires > now and values.is_newer(value):
+            return not clickouts
+        with suppress(UnreadableStateError):
+            if expires > now and (click := values.records(value, CLICK.itemsize, 1)):
+                kept[arrival] = click
+        if arrival not in kept:
             database.execute("DELETE FROM clicks WHERE arrival = ?", [arrival])
-    database.executemany(
-        "INSERT OR IGNORE INTO clicks (timestamp, step, identity, user, session, expires, value) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
-        [
-            (*_HEAD.unpack_from(record), user, session, now + USER_LIFETIME_MS, value)
-            for record in records
-            for value in [values.FORMAT_1 + record + values.ID.pack(session)]
-        ],
-    )
-    database.execute(
-        "DELETE FROM clicks WHERE arrival IN (SELECT arrival FROM clicks WHERE user = ? "
-        "ORDER BY timestamp DESC, step DESC, arrival DESC LIMIT -1 OFFSET ?)",
-        (user, MAX_CLICKS),
-    )
+    stored = b"".join(kept.values())
+    if (pulled := _pulled_back(stored, CLICK.itemsize, b"".join(clickouts), now)) != stored:
+        for arrival, (click,) in zip(kept, struct.iter_unpack(f"{CLICK.itemsize}s", pulled), strict=True):
+            change = "UPDATE clicks SET timestamp = ?, value = ? WHERE arrival = ?"
+            database.execute(change, (_order(click)[0], values.FORMAT_1 + click, arrival))
+    for record in clickouts:
+        value = values.FORMAT_1 + record + values.ID.pack(session)
+        database.execute(
+            "INSERT OR IGNORE INTO clicks (timestamp, step, identity, user, session, expires, value) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (*_HEAD.unpack_from(record), user, session, now + USER_LIFETIME_MS, value),
+        )
+    if len(kept) + len(clickouts) > MAX_CLICKS:
+        database.execute(
+            "DELETE FROM clicks WHERE arrival IN (SELECT arrival FROM clicks WHERE user = ? "
+            "ORDER BY timestamp DESC, step DESC, arrival DESC LIMIT -1 OFFSET ?)",
+            (user, MAX_CLICKS),
+        )
     return True
+
+
+def note_erasure(database: sqlite3.Connection, user: int) -> None:
+    expires = values.now_ms() + values.ERASURE_MEMORY_MS
+    database.execute("INSERT OR REPLACE INTO erased_users VALUES (?, ?, ?)", (user, time.time(), expires))
+
+
+def erased_ago(database: sqlite3.Connection, users: Sequence[int]) -> list[int | None]:
+    query = "SELECT (SELECT CAST((? - erased) * 1000 AS INTEGER) FROM erased_users WHERE user = ?)"
+    return [database.execute(query, (time.time(), user)).fetchone()[0] for user in users]
 
 
 def erase_session(database: sqlite3.Connection, session: int) -> bool:
@@ -244,7 +270,7 @@ def sweep(database: sqlite3.Connection) -> bool:
             database.execute(
                 f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} {page})"
             ).rowcount
-            for table in ("sessions", "clicks")
+            for table in ("sessions", "clicks", "erased_users")
         ]
         links = database.execute(f"SELECT session, user FROM links {page}").fetchall()
         for link in links:

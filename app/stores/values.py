@@ -4,7 +4,7 @@ import struct
 
 from app.stores.base import UnreadableStateError
 from ranker import timestamps
-from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, USER_LIFETIME_MS, Action
+from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
 
 MAGIC = b"\xa4"  # tells a newer format, which is left alone, from damage, which the next write replaces
 # The formats differ only in their actions. A value gets the oldest that holds it, so that replicas of 0.1.0
@@ -12,6 +12,7 @@ MAGIC = b"\xa4"  # tells a newer format, which is left alone, from damage, which
 FORMAT_1, FORMAT_2 = MAGIC + b"\x01", MAGIC + b"\x02"
 LAST_ACTION = {FORMAT_1: Action.POI, FORMAT_2: Action.SITE_OTHER}
 
+FULL = MAX_EVENTS * EVENT.itemsize  # the bytes of a session that has all the records it may
 ID = struct.Struct("<q")
 DATED_CLICK = struct.Struct(f"<{CLICK.itemsize}sI")  # a click, and the Unix second at which it expires
 OFFSETS = {name: field[1] for name, field in (CLICK.fields or {}).items()}
@@ -24,10 +25,13 @@ CLOCK_SLACK_MS = 1_000
 # A live session renews its links, unless it has more users than this: then it starts afresh as they expire.
 MAX_RENEWED_LINKS = MAX_EVENTS
 
-# In Redis a session's value begins with a record for each of its users, so that no eviction can part it
-# from them. Such a record is dated long before any event, so every version's features pass over it.
+# How long a store knows that a user was erased, for the sake of links that come late. See `late_links.py`.
+ERASURE_MEMORY_MS = SESSION_LIFETIME_MS
+
+# In Redis a session's value begins with records that name its users, as `owners.lua` explains. They are
+# dated long before any event, so every version's features pass over them.
 OWNER_HEAD = struct.pack("<qiq", -USER_LIFETIME_MS, 0, 0)  # timestamp, step, identity; then comes the user
-OWNER_TAIL = struct.pack("<fhB", 0, 0, Action.POI)  # price, position, action
+MAX_OWNERS = MAX_EVENTS // 2
 
 _ACTIONS = {header: bytes(range(1, last + 1)) for header, last in LAST_ACTION.items()}
 _ACTION_AT = OFFSETS["action"]
@@ -66,12 +70,18 @@ def records(value: object, size: int = EVENT.itemsize, limit: int = MAX_EVENTS) 
     raise UnreadableStateError("The stored state is damaged. The next write to it starts it afresh.")
 
 
-def events(value: object) -> bytes:
-    """The EVENT records of a session in Redis, without those that name its users."""
+def events(value: object, overflow: bytes = b"") -> bytes:
+    """The EVENT records of a session in Redis: those that overflowed from its value, then those in it."""
     stored, start = records(value), 0
     while stored.startswith(OWNER_HEAD, start):
         start += EVENT.itemsize
+    if overflow and len(stored) == FULL and len(overflow) % EVENT.itemsize == 0:
+        return (records(FORMAT_2 + overflow) + stored[start:])[-FULL:]
     return stored[start:]
+
+
+def has_overflowed(value: object) -> bool:
+    return isinstance(value, bytes) and len(value) == 2 + FULL and value.startswith(OWNER_HEAD, 2)
 
 
 def live_clicks(value: object) -> bytes:

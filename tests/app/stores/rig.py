@@ -137,6 +137,9 @@ class SqliteRig(Rig):
             self.sql(f"SELECT count(*) FROM {table}")[0][0] for table in ("sessions", "clicks", "links")
         )
 
+    def erased_users(self):
+        return len(self.sql("SELECT * FROM erased_users"))
+
     def spoil(self, whose, number, value):
         table = {"session": "sessions", "user": "clicks"}[whose]
         self.sql(f"UPDATE {table} SET value = ? WHERE {whose} = ?", value, number)
@@ -174,6 +177,9 @@ class RedisRig(Rig):
         clients = [master.client for master in self.masters]
         keys = [(client, key) for client in clients for key in client.keys("aha:{*")]
         return sum(client.zcard(key) if client.type(key) == b"zset" else 1 for client, key in keys)
+
+    def erased_users(self):
+        return sum(len(master.client.keys("aha:erased:*")) for master in self.masters)
 
     def _find(self, whose, number):
         key = {"session": session_key, "user": user_key}[whose](number)

@@ -11,7 +11,7 @@ import pytest
 from app.stores import late_links, sqlite_tables, values
 from app.stores.base import State, StoreUnavailableError, UnreadableStateError, Write
 from app.stores.redis_pipelines import Pipelines
-from ranker.events import EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
+from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
 from ranker.ids import NONE
 from ranker.timestamps import LATEST_MS
 from tests.app.stores.rig import DAY, HOUR, RedisRig, SqliteRig, click, clicked, event, identities, in_loop
@@ -89,6 +89,43 @@ async def test_a_read_links_once_and_leaves_the_session_its_lifetime(rig, monkey
     assert linked == [(1, ANNA)] * 2
 
 
+@pytest.mark.parametrize("refused", [False, True])
+@in_loop
+async def test_a_link_that_comes_after_its_users_erasure_finishes_it(rig, monkeypatch, refused):
+    """The worker is overloaded or cut off, so its link is held up, or refused, until the erasure is done."""
+    erased, pay = asyncio.Event(), late_links.LateLinks._pay
+
+    async def held_up(self, links):
+        if links and refused and not erased.is_set():
+            raise StoreUnavailableError
+        if links:
+            await erased.wait()
+        await pay(self, links)
+
+    monkeypatch.setattr(late_links.LateLinks, "_pay", held_up)
+    async with rig.open() as eraser:
+        await eraser.append([Write(session, NONE, event(1)) for session in (1, 2)])
+        async with rig.open() as store:
+            await store.read(1, ANNA)
+            await asyncio.sleep(0.005)  # in place of the grace
+            await eraser.erase_user(ANNA)
+            await store.read(2, ANNA)  # she has come back
+            erased.set()
+        assert [identities(await eraser.read(session, NONE)) for session in (1, 2)] == [[], [1]]
+        await eraser.erase_user(ANNA)
+    assert rig.size() == 0
+
+
+@in_loop
+async def test_an_erased_user_is_remembered_for_a_day(rig):
+    async with rig.open() as store:
+        await store.erase_user(ANNA)
+    rig.wait(DAY - HOUR)
+    assert rig.erased_users() == 1
+    rig.wait(HOUR)
+    assert rig.erased_users() == 0
+
+
 @in_loop
 async def test_events_are_ordered_by_timestamp_then_step_then_arrival(rig):
     async with rig.open() as store:
@@ -108,6 +145,18 @@ async def test_events_from_a_replica_whose_clock_is_ahead_do_not_stay_the_latest
         await store.append([Write(1, NONE, event(4, rig.now, step=-1) + event(5, rig.now + 1))])
         await store.append([Write(1, NONE, event(6, rig.now - 30_000))])  # and a late one finds its place
         assert identities(await store.read(1, NONE)) == [1, 6, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("session", "make"), [(1, event), (1, click), (2, event), (2, click)])
+@in_loop
+async def test_a_click_that_was_stamped_ahead_does_not_stay_so_in_the_history(rig, session, make):
+    async with rig.open() as store:
+        await store.append([Write(1, ANNA, click(1, rig.now - DAY))])
+        await store.append([Write(1, ANNA, click(2, rig.now + 50_000) + click(3, rig.now + 50_001))])
+        await store.append([Write(session, ANNA, make(4, rig.now))])
+        history = np.frombuffer((await store.read(session, ANNA)).clicks, CLICK)
+    expected = [(1, -DAY), (2, -2), (3, -1), *[(4, 0)] * (make is click)]
+    assert list(zip(history["identity"], history["timestamp"] - rig.now, strict=True)) == expected
 
 
 @in_loop
@@ -148,6 +197,20 @@ async def test_only_the_latest_events_and_clicks_are_kept(rig):
         state = await store.read(1, ANNA)
         assert identities(state) == list(range(1002 - MAX_EVENTS, 1002))
         assert clicked(state) == [(1, i) for i in range(1002 - MAX_CLICKS, 1002)]
+
+
+@in_loop
+async def test_a_full_session_keeps_all_its_events_however_many_users_it_has(rig):
+    records = [event(i) for i in range(1, 2 * MAX_EVENTS + 1)]
+    async with rig.open() as store:
+        await store.append([Write(1, NONE, b"".join(records[:MAX_EVENTS]))])
+        for users in (1, 2, 300):
+            await store.append([Write(1, user, b"") for user in range(1, users + 1)])
+            await store.append([Write(1, NONE, records[MAX_EVENTS + users] + records[users + 1])])
+            latest = records[:MAX_EVENTS] + [records[MAX_EVENTS + n] for n in (1, 2, 300) if n <= users]
+            assert (await store.read(1, NONE)).events == b"".join(latest[-MAX_EVENTS:])
+        await store.erase_user(300)
+    assert rig.size() == 0
 
 
 @in_loop

@@ -15,10 +15,13 @@ from app.stores.redis_steps import LINKS, session_key, user_key
 from ranker.events import MAX_EVENTS
 from ranker.ids import NONE
 from tests.app.stores.rig import (
+    DAY,
+    HOUR,
     RedisRig,
     click,
     clicked,
     event,
+    identities,
     in_loop,
     opened,
     restricted,
@@ -154,7 +157,7 @@ async def test_only_the_users_own_go_of_the_sessions_that_lost_every_link(rig, l
 @on_one_server
 @pytest.mark.parametrize("lost_when", ["before it is full", "once it is full"])
 @in_loop
-async def test_a_session_too_full_to_name_its_user_still_goes_and_others_stay(rig, lost_when):
+async def test_a_full_session_goes_with_its_user_and_strangers_stay(rig, lost_when):
     start_evicting(rig)
     many = b"".join(event(identity) for identity in range(2, MAX_EVENTS + 2))
     async with rig.open() as store:
@@ -165,6 +168,59 @@ async def test_a_session_too_full_to_name_its_user_still_goes_and_others_stay(ri
         await store.append([Write(5001, CARL, many)])
         await store.erase_user(ANNA)
         assert [(await store.read(s, NONE)).events for s in (5001, 5002, 5003)] == [b"", many, many]
+
+        lose(rig, *(key for key in everything(rig) if key.endswith(LINKS)))  # and the oldest event with them
+        await store.erase_user(ANNA)
+        assert [(await store.read(s, NONE)).events for s in (5002, 5003)] == [many[len(event(1)) :]] * 2
+        await store.erase_user(BEN)
+        assert everything(rig).keys() == {session_key(5003)}
+
+
+@on_one_server
+@in_loop
+async def test_a_session_with_more_users_than_it_can_name_goes_with_any_of_them(rig):
+    start_evicting(rig)
+    async with rig.open() as store:
+        await store.append([Write(5001, user, event(1)) for user in (*range(1000, 1300), ANNA)])
+        lose(rig, *LINK_KEYS[:2])
+        await store.erase_user(ANNA)
+    assert session_key(5001) not in everything(rig)
+
+
+@on_one_server
+@pytest.mark.parametrize("ours_before", [0, 1, MAX_EVENTS])
+@pytest.mark.parametrize("ours_after", [False, True])
+@in_loop
+async def test_erasure_fails_while_a_session_of_0_1_0_may_be_the_users(rig, ours_before, ours_after):
+    start_evicting(rig)
+    async with rig.open_released() as released, rig.open() as store:
+        await store.erase_user(CARL)  # by now it knows of the evictions
+        await store.append([Write(5001, NONE, event(10 + i)) for i in range(ours_before)])
+        await released.append([Write(5001, ANNA, event(1000)), Write(5002, ANNA, click(1))])
+        lose(rig, *LINK_KEYS[:2])
+        rig.wait(DAY - HOUR)
+        if ours_after:
+            await store.append([Write(5001, BEN, event(1001))])
+        await store.append([Write(5003, NONE, event(1))])
+        with pytest.raises(NeedsOperatorError, match=r"allkeys-lru.* 1 of the sessions.*24 hours"):
+            await store.erase_user(ANNA)
+        assert not traces(everything(rig), session=5002)
+        assert 1000 in identities(await store.read(5001, NONE))  # it may be a stranger's
+        rig.wait(HOUR)
+        await store.erase_user(ANNA)
+        assert [identities(await store.read(session, NONE)) for session in (5001, 5003)] == [[], [1]]
+
+
+@on_one_server
+@in_loop
+async def test_a_session_of_0_1_0_names_its_users_once_we_write_to_it_before_any_eviction(rig):
+    async with rig.open_released() as released, rig.open() as store:
+        await released.append([Write(5001, ANNA, event(1)), Write(5002, NONE, event(1))])
+        await store.append([Write(session, NONE, event(2)) for session in (5001, 5002)])
+        rig.redis.client.set("aha:evicted", 1)
+        lose(rig, *LINK_KEYS[:2])
+        await store.erase_user(ANNA)
+    assert everything(rig).keys() == {session_key(5002)}
 
 
 @on_one_server

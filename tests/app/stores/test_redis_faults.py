@@ -6,14 +6,20 @@ import time
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 from redis.crc import key_slot
 
 from app.stores import late_links, redis_pipelines, redis_store
 from app.stores.base import StoreUnavailableError, Write
-from app.stores.redis_steps import LINKS, session_key, user_key
+from app.stores.redis_steps import LINKS, erasure_key, session_key, user_key
+from ranker import timestamps
+from ranker.events import CLICK
 from ranker.ids import NONE
+from ranker.requests.models import Event
+from ranker.requests.records import to_records
 from tests.app.stores.rig import (
+    DAY,
     click,
     clicked,
     event,
@@ -182,7 +188,41 @@ async def test_a_read_does_not_wait_for_its_link_which_is_written_once_redis_tak
         await until(lambda: server.client.exists(user_key(2) + LINKS))
     async with opened(server.url) as other:
         await other.erase_user(2)
-    assert server.client.keys() == []
+    assert server.client.keys() == [erasure_key(2)]
+
+
+@pytest.mark.parametrize("server", [REDIS, REDIS_6, VALKEY], indirect=True)
+@in_loop
+async def test_an_erasure_reaches_a_session_whose_link_a_full_redis_refuses(server):
+    async with opened(server.url) as store, opened(server.url) as eraser:
+        await store.append([Write(session, NONE, event(1)) for session in (1, 3)])
+        server.client.config_set("maxmemory", 1)
+        await store.read(1, 2)
+        await eraser.erase_user(2)
+        await until(lambda: not server.client.exists(session_key(1)))
+        assert identities(await store.read(3, NONE)) == [1]
+
+
+@pytest.mark.parametrize("lead", [-32 * DAY, -5_000, 5_000, 32 * DAY])
+@in_loop
+async def test_a_replica_with_a_wrong_clock_goes_by_that_of_redis(server, monkeypatch, lead):
+    def stamped(identity):
+        look = {"session_id": "s", "action_type": "interaction item image", "reference": "1"}
+        [timestamp] = to_records([Event.model_validate(look)])["timestamp"]
+        return [Write(1, 2, click(identity, timestamp))]
+
+    true_time = time.time_ns
+    monkeypatch.setattr(timestamps, "_correction_ms", 0)
+    async with opened(server.url) as store:
+        await store.append(stamped(1))
+    monkeypatch.setattr(time, "time_ns", lambda: true_time() + lead * 1_000_000)
+    async with opened(server.url) as store:
+        await until(lambda: abs(timestamps.now_ms() - true_time() / 1e6) < 1_000)
+        await asyncio.sleep(0.15)  # clocks within 0.1 seconds agree
+        await store.append(stamped(2))
+        state = await store.read(1, 2)
+    assert (identities(state), clicked(state)) == ([1, 2], [(1, 1), (1, 2)])
+    assert np.frombuffer(state.clicks, CLICK)["timestamp"].max() < true_time() / 1e6 + 1_000
 
 
 @pytest.mark.parametrize("server", [REDIS, REDIS_6, VALKEY], indirect=True)
@@ -217,10 +257,11 @@ async def test_events_and_rankings_need_no_command_that_the_first_release_did_wi
     assert server.client.zcard(user_key(2) + LINKS) == 2
 
 
+@pytest.mark.parametrize(("rule", "named"), [("-cluster|slots", "CLUSTER SLOTS"), ("-command", "COMMAND")])
 @in_loop
-async def test_a_denied_cluster_slots_is_reported(shards):
-    async with opened(restricted(shards, "-cluster|slots"), cluster=True) as store:
-        await assert_unavailable(store.read(1, NONE), "ACL denies CLUSTER SLOTS")
+async def test_a_command_that_only_a_cluster_needs_is_reported_if_denied(shards, rule, named):
+    async with opened(restricted(shards, rule), cluster=True) as store:
+        await assert_unavailable(store.read(1, NONE), f"ACL denies {named}")
 
 
 @in_loop

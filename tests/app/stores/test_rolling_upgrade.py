@@ -50,7 +50,11 @@ async def test_no_event_of_the_ten_actions_is_lost_whoever_writes_it(rig, user, 
             await (released, store)[turn % 2].append([Write(1, user, b"".join(events))])
             ours, theirs = await store.read(1, user), await released.read(1, user)
             assert ours.events == b"".join(sent[-MAX_EVENTS:])
-            assert (visit(theirs), theirs.clicks) == ours
+            assert theirs.clicks == ours.clicks
+            assert visit(theirs) in (
+                ours.events,
+                b"".join(sent[1 - MAX_EVENTS :]),
+            )  # its owner takes one
             assert rig.stored("session", 1) == values.FORMAT_1 + theirs.events
 
 
@@ -94,3 +98,12 @@ async def test_a_reader_that_takes_a_sessions_users_for_events_finds_the_same_fe
     assert_array_equal(
         *(compute(one, empty_tables(), columns_of(list(FEATURES)), "last-event").matrix for one in lists)
     )
+
+
+@pytest.mark.parametrize("user", [NONE, ANNA])
+@in_loop
+async def test_0_1_0_erases_all_of_a_full_session(rig, user):
+    async with rig.open_released() as released, rig.open() as store:
+        await store.append([Write(1, user, b"".join(event(i) for i in range(1, MAX_EVENTS + 1)))])
+        await released.erase_session(1)
+    assert rig.size() == 0

@@ -19,7 +19,7 @@ def test_erasure_follows_a_rankings_link_and_a_refusal_names_the_policy(tmp_path
             client.post("/events", json=PHOTO | {"session_id": session}).raise_for_status()
         client.post("/rank", json=LIST | {"user_id": "anna"}).raise_for_status()
         assert client.delete("/users/anna").status_code == 204
-        assert redis.client.keys() == [session_key(hash_id("another"))]
+        assert redis.client.keys("aha:{*") == [session_key(hash_id("another"))]
 
         redis.client.config_set("maxmemory-policy", "volatile-lru")
         redis.client.set("aha:evicted", 1)
