@@ -1,1 +1,42 @@
-"""The command line: one file per command, wiring the other packages together."""
+"""Rank hotels in the order a visitor is likeliest to click. docs/python.md is the guide.
+
+Each function imports what it needs when it runs. So `import aha` and `aha --help` are instant, and ranking
+needs neither the `train` extra nor the packages `app` and `training`, whose names a project may use itself.
+"""
+
+from aha.comparison import Comparison, compare
+from aha.evaluation import evaluate, features, predict, score
+from aha.figures import Estimate, Figures
+from aha.learning import retrain, train
+from aha.model import Model, load
+from aha.models_folder import ModelsFolder
+from aha.ranking import Explained, Ranked, Ranking, Reason
+from aha.rehearsal import Replay, Simulation, replay, simulate
+from aha.retraining import Retraining
+from ranker.errors import AhaError
+
+__all__ = [
+    "AhaError",
+    "Comparison",
+    "Estimate",
+    "Explained",
+    "Figures",
+    "Model",
+    "ModelsFolder",
+    "Ranked",
+    "Ranking",
+    "Reason",
+    "Replay",
+    "Retraining",
+    "Simulation",
+    "compare",
+    "evaluate",
+    "features",
+    "load",
+    "predict",
+    "replay",
+    "retrain",
+    "score",
+    "simulate",
+    "train",
+]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aha.cli.inputs import load_hotels, load_log
+from aha.inputs import load_hotels, load_log
 from benchmarks.reference import simulated
 from ranker.arrays import Doubles
 from ranker.bundle.blend import MODELS

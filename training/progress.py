@@ -10,9 +10,20 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from ranker.schema import Schema
 
-console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+# A notebook draws standard error as a warning, claims to be a terminal though it cannot redraw a bar, and
+# would get each of rich's lines as an output of its own. There, progress is plain lines in one output.
+IN_NOTEBOOK = Console().is_jupyter
+console = Console(
+    stderr=not IN_NOTEBOOK,
+    force_terminal=False if IN_NOTEBOOK else None,
+    force_jupyter=False,
+    highlight=False,
+    markup=False,
+    emoji=False,
+    soft_wrap=True,
+)
 
-QUIET_SECONDS = 60  # in a log file, the longest that a task stays silent
+QUIET_SECONDS = 10 if IN_NOTEBOOK else 60  # without a bar, the longest that a task stays silent
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from ranker.disk import replace_text
+import aha
+from ranker.disk import replace_text, writing_to
 from ranker.errors import AhaError
 
 SESSIONS = 3_000
@@ -63,7 +64,8 @@ def _prepare(folder: Path) -> None:
     _say("Everything in this demo is simulated: the hotels, the visitors and their clicks.")
     if current_version(folder / MODELS) is None:
         _say(f"Training on {SESSIONS:,} simulated visits. This takes about a minute, the first time only.")
-        _write_catalogue(folder)
+        with writing_to(folder):
+            _write_catalogue(folder)
         _train(folder)
 
 
@@ -75,14 +77,8 @@ def _write_catalogue(folder: Path) -> None:
 
 
 def _train(folder: Path) -> None:
-    from training.logs import read_hotels, read_log
-    from training.pipeline.train import train
-    from training.settings import Recipe
-    from training.simulator import HOTELS_FILE, LOG_FILE, simulate
-
-    simulate(folder / DATA, SESSIONS, 0)
-    log, hotels = read_log([folder / DATA / LOG_FILE]), read_hotels(folder / DATA / HOTELS_FILE)
-    train(log, hotels, Recipe(changes=QUICK), folder / MODELS)
+    simulated = aha.simulate(folder / DATA, SESSIONS)
+    aha.train(simulated.log, simulated.items, folder / MODELS, changes=QUICK)
 
 
 def _serve(folder: Path, listener: socket.socket) -> None:

@@ -1,12 +1,8 @@
-"""The `aha` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+"""The `aha` command. Each command parses its arguments, calls the API and prints."""
 
-import functools
 import os
 import sys
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -21,22 +17,9 @@ from aha.cli.score import score
 from aha.cli.serve import ServeCommand, serve
 from aha.cli.simulate import simulate
 from aha.cli.train import train
-from ranker.disk import NO_ROOM, DiskFullError, writing_to
+from aha.errors import fixable
+from ranker.disk import NO_ROOM, DiskFullError
 from ranker.errors import AhaError
-
-TRAIN_EXTRA = {"matplotlib", "onnx", "pandas", "pyarrow", "scipy", "torch"}
-
-
-def _writing(command: Callable[..., None], option: str | None) -> Callable[..., None]:
-    """A full disk is then reported with the folder that this option names, or else the temporary one."""
-
-    @functools.wraps(command)
-    def run(**options: Any) -> None:
-        with writing_to(options[option] if option else Path(tempfile.gettempdir())):
-            command(**options)
-
-    return run
-
 
 cli = typer.Typer(
     help="Rank hotels in the order a visitor is likeliest to click.",
@@ -44,15 +27,15 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
 )
-cli.command()(_writing(demo, "folder"))
-cli.command()(_writing(simulate, "out"))
-cli.command()(_writing(train, "models"))
-cli.command()(_writing(evaluate, None))
+cli.command()(demo)
+cli.command()(simulate)
+cli.command()(train)
+cli.command()(evaluate)
 cli.command()(predict)
 cli.command()(score)
 cli.command(cls=ServeCommand)(serve)
 cli.command()(replay)
-cli.command()(_writing(retrain, "models"))
+cli.command()(retrain)
 cli.command()(compare)
 cli.add_typer(models_cli, name="models")
 
@@ -74,17 +57,6 @@ def _options(
     pass
 
 
-def _run() -> None:
-    try:
-        cli(prog_name="aha")
-    except OSError as error:
-        if error.errno in NO_ROOM:
-            raise DiskFullError(error.filename or "this command's output") from error
-        raise
-    finally:
-        _flush_output()
-
-
 def _flush_output() -> None:
     try:
         print(end="", flush=True)
@@ -96,10 +68,10 @@ def _flush_output() -> None:
 
 def main() -> None:
     try:
-        _run()
-    except (AhaError, OSError) as error:
+        with fixable():
+            try:
+                cli(prog_name="aha")
+            finally:
+                _flush_output()
+    except AhaError as error:
         sys.exit(f"Error: {error}")
-    except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in TRAIN_EXTRA:
-            raise
-        sys.exit(f"Error: this command needs {error.name}. In the checkout, run: pip install '.[train]'")

@@ -8,7 +8,12 @@ import typer
 Logs = Annotated[
     list[Path], typer.Argument(metavar="LOG...", help="Click logs, or folders of them.", show_default=False)
 ]
-Items = Annotated[Path | None, typer.Option(help="The hotel file: item_id and properties.")]
+Items = Annotated[
+    Path | None, typer.Option(help="The hotel file: item_id, properties and any other columns.")
+]
+Site = Annotated[
+    Path | None, typer.Option(envvar="AHA_SITE", help="The site file: your names for columns and actions.")
+]
 Models = Annotated[Path, typer.Option(envvar="AHA_MODELS", help="The folder of bundles.")]
 Preset = Annotated[
     Literal["default", "paper"], typer.Option(help="Settings sized to the log, or the paper's.")

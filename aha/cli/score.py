@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
+import aha
+
 
 def score(
     submission: Annotated[Path, typer.Argument(help="What `aha predict` wrote.")],
     truth: Annotated[Path, typer.Argument(help="The same clickouts, with the hotel clicked as `reference`.")],
 ) -> None:
     """Print a submission's mean reciprocal rank."""
-    from training.evaluation.submission import score_submission
-
-    mrr, targets, missing = score_submission(submission, truth)
+    mrr, targets, missing = aha.score(submission, truth)
     print(f"MRR {mrr:.4f}")
     print(f"Targets: {targets:,}. Missing from the submission, and counted as zero: {missing:,}.")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+import aha
+
 
 def simulate(
     out: Annotated[Path, typer.Option(help="The folder for train.csv and item_metadata.csv.")],
@@ -12,12 +14,4 @@ def simulate(
     seed: Annotated[int, typer.Option(help="Another seed gives other visitors to the same hotels.")] = 0,
 ) -> None:
     """Write a made-up click log and hotel file in trivago's format."""
-    from training import simulator
-
-    summary = simulator.simulate(out, sessions, seed)
-    typer.echo(
-        f"{out / simulator.LOG_FILE}: {summary.rows:,} rows, {summary.sessions:,} sessions, "
-        f"{summary.clickouts:,} clickouts\n"
-        f"{out / simulator.HOTELS_FILE}: {summary.hotels:,} hotels\n"
-        "This data is simulated: scores on it say nothing of ranking quality."
-    )
+    print(aha.simulate(out, sessions, seed))

@@ -37,8 +37,12 @@ def check_folder(models: Path) -> None:
     refuse_bundle(models)
 
 
+def is_bundle(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() and not versions(folder)
+
+
 def refuse_bundle(models: Path) -> None:
-    if (models / MANIFEST).is_file() and not versions(models):
+    if is_bundle(models):
         parent = models.resolve().parent if models.name in ("", "..") else models.parent
         raise BundleError(
             f"{models} is a bundle, not a folder of bundles. Use --models {parent}, and choose the bundle "

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -20,7 +21,8 @@ def test_help_imports_nothing_heavy():
 
 def test_a_plain_install_names_the_extra_that_training_needs(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "pandas", None)
-    for name in ("aha.cli.inputs", "training.dataset.vocabulary"):
+    monkeypatch.delattr("aha.inputs", raising=False)
+    for name in ("aha.inputs", "aha.frames"):
         monkeypatch.delitem(sys.modules, name, raising=False)
     ran = aha("train", tmp_path / "log.csv")
     assert ran.failed
@@ -43,7 +45,7 @@ def test_a_full_disk_is_named_with_the_fix(tmp_path, command):
     with small_disk(tmp_path / "small") as folder:
         ran = subprocess.run([sys.executable, "-m", "aha", *command.split(), folder], capture_output=True)
     assert ran.returncode == 1
-    assert f"no room left to write to {folder}. Free some space" in ran.stderr.decode()
+    assert re.search(f"no room left to write to {folder}(/data)?. Free some space", ran.stderr.decode())
 
 
 def test_so_is_a_full_standard_output():

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from aha.cli.main import TRAIN_EXTRA
+from aha.errors import TRAIN_EXTRA
 from scripts.check_skips import unexcused
 from tests.deploy.deployed import ROOT, output_of
 

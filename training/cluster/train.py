@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ranker.bundle.manifest import Manifest, checksum
 from ranker.errors import AhaError
+from ranker.site import NO_SITE, Site
 from training.cluster.executor import RayExecutor
 from training.cluster.partitions import partition
 from training.cluster.tasks import check_nodes, connected, spread, worker_nodes
@@ -18,7 +19,7 @@ from training.settings import SMALLEST, Recipe
 
 
 def train_on_ray(
-    address: str, files: Sequence[Path], hotels: Hotels, recipe: Recipe, models: Path
+    address: str, files: Sequence[Path], hotels: Hotels, recipe: Recipe, models: Path, site: Site = NO_SITE
 ) -> tuple[Path, Manifest]:
     """`files` are as `log_files` lists them."""
     with connected(address):
@@ -29,11 +30,15 @@ def train_on_ray(
         if device == "cuda" and not gpus:
             raise AhaError("network.device is cuda, but a Ray worker has no GPU. Set it to auto or cpu.")
         check_nodes(nodes, files)
-        fingerprint = digest(*spread("Fingerprints", checksum, files), hotels_digest(hotels))
+        fingerprint = digest(
+            *spread("Fingerprints", checksum, files), hotels_digest(hotels), site.model_dump_json()
+        )
         with draft_in(models.resolve(), run_key(fingerprint, recipe, "ray", workers, cpus, gpus)) as draft:
             check_nodes(nodes, [draft])
             checkpoints = Checkpoints(draft.parent / CHECKPOINTS / "log")
-            read = checkpoints.run("partitions", lambda folder: partition(files, workers, folder, spread))
+            read = checkpoints.run(
+                "partitions", lambda folder: partition(files, workers, folder, spread, site)
+            )
             dropped = Counter(read["dropped"])
             print_counts(read["events"], read["clickouts"], dropped)
             folders = [checkpoints.folder / "partitions" / name for name in read["partitions"]]

@@ -2,7 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from aha.cli.inputs import load_hotels
+from aha.inputs import load_hotels
 from ranker.errors import AhaError
 from ranker.ids import hash_hotel
 from tests.training.logs.samples import LOG, write

@@ -14,7 +14,7 @@ import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 
-from aha.cli.inputs import load_log
+from aha.inputs import load_log
 from ranker.errors import AhaError
 from ranker.ids import NONE, hash_name
 from tests.made_up import random_rows, write_csv

@@ -1,13 +1,17 @@
-"""Read a command's files, and say what was left out or does not fit."""
+"""Read logs and hotels, and say what was left out or does not fit."""
 
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from aha.arguments import AnyPath, Data, Logs
+from aha.frames import as_file, as_files
+from ranker.bundle.bundle import Bundle
 from ranker.ids import NONE
+from ranker.site import NO_SITE, Site, read_site
 from ranker.tables import Tables
+from training.dataset.hotels import hotels_of
 from training.dataset.vocabulary import NO_HOTELS
 from training.logs import read_hotels, read_journal, read_log
 from training.logs.formats import print_passed_over
@@ -20,22 +24,28 @@ FAR_PRICES = 3  # times higher or lower; seasons and cities move the typical pri
 BUSY_SESSIONS, BUSY_SHARE = 20, 0.2  # more than both of these is much for one visitor
 
 
-def load_log(paths: Sequence[Path], *, keep_text: bool = False) -> Log:
-    with progress("Reading the log"):
-        log = read_log(paths, keep_text=keep_text)
-    print_passed_over(paths, LOG)
-    return _described(log)
+def load_site(path: AnyPath | None) -> Site:
+    return read_site(Path(path) if path else None)
+
+
+def load_log(given: Logs, site: Site = NO_SITE, *, keep_text: bool = False) -> Log:
+    with as_files(given, "log") as paths:
+        with progress("Reading the log"):
+            log = read_log(paths, keep_text=keep_text, site=site)
+        print_passed_over(paths, LOG.under(site))
+    return _described(log, site)
 
 
 def load_journal(folder: Path) -> Log:
     with progress("Reading the journal"):
         log = read_journal(folder)
-    return _described(log)
+    return _described(log, NO_SITE)
 
 
-def _described(log: Log) -> Log:
+def _described(log: Log, site: Site) -> Log:
     print_counts(len(log.events), len(log.clickouts), log.dropped)
-    for title, find in (("absent", LOG.absent), ("ignored", LOG.ignored)):
+    layout = LOG.under(site)
+    for title, find in (("absent", layout.absent), ("ignored", layout.ignored)):
         files = Counter(name for header in log.headers.values() for name in dict.fromkeys(find(header)))
         total = len(log.headers)
         names = [
@@ -59,21 +69,29 @@ def _print_busy_user(log: Log) -> None:
         )
 
 
-def load_hotels(path: Path | None) -> Hotels:
-    if path is None:
+def load_hotels(items: Data | None, site: Site = NO_SITE) -> Hotels:
+    if items is None:
         return NO_HOTELS
     tally = Tally()
-    with progress("Reading the hotels"):
-        hotels = read_hotels(path, tally)
-    for reason, count in tally.dropped.most_common():
-        console.print(f"  dropped {count:,}: {reason}")
-    print_passed_over([path], HOTELS)
+    with as_file(items, "items") as path:
+        with progress("Reading the hotels"):
+            hotels = read_hotels(path, tally, site=site)
+        for reason, count in tally.dropped.most_common():
+            console.print(f"  dropped {count:,}: {reason}")
+        for label, reason in tally.left_out.items():
+            console.print(f"  left out {label}: {reason}")
+        print_passed_over([path], HOTELS.under(site))
     return hotels
 
 
-def print_hotels_found(log: Log, hotels: Hotels, path: Path | None) -> None:
+def hotels_after(bundle: Bundle | None, items: Data | None, site: Site) -> Hotels:
+    """Those given, or else the bundle's."""
+    return hotels_of(bundle.tables, bundle.schema) if bundle and items is None else load_hotels(items, site)
+
+
+def print_hotels_found(log: Log, hotels: Hotels, items: Data | None) -> None:
     """Few is no error: a hotel file may well be a sample."""
-    if path is not None and len(listed := np.setdiff1d(log.impressions, [NONE])):
+    if items is not None and len(listed := np.setdiff1d(log.impressions, [NONE])):
         found = int(np.isin(listed, hotels.ids, assume_unique=True).sum())
         advice = " Check that its item_id is spelt as in impressions." if 2 * found < len(listed) else ""
         share = found / len(listed)

@@ -1,0 +1,110 @@
+"""What visitors did under each model, from the service's journal."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from aha.arguments import AnyPath
+from aha.display import Displayed, Table
+from aha.errors import fixable
+from aha.figures import Estimate, Json
+from ranker.disk import replace_text
+from ranker.errors import AhaError
+
+UNIX_DIGITS = 10, 13  # of seconds and of milliseconds, from 2001 to 2286
+PER_USER = ("clicks_per_user",)
+
+
+class Row(NamedTuple):
+    arm: str
+    model: str
+    visitors: int
+    clicks_per_user: Estimate
+
+
+class Difference(NamedTuple):
+    this: tuple[str, str]  # an arm and a model
+    minus: tuple[str, str]
+    verdict: str
+    clicks_per_user: Estimate
+
+
+class Comparison(Displayed):
+    def __init__(self, report: Json, if_empty: str) -> None:
+        self._report, self._if_empty = report, if_empty
+        self.models = [Row(*_group(row), row["visitors"], *_per_user(row)) for row in report["models"]]
+        self.differences = [
+            Difference(_group(pair["this"]), _group(pair["minus"]), pair["verdict"], *_per_user(pair))
+            for pair in report["differences"]
+        ]
+        self.simulated: bool = report["simulated"]
+
+    def to_dict(self) -> Json:
+        """Everything, as `aha compare --json` prints it."""
+        return copy.deepcopy(self._report)
+
+    def _parts(self) -> Iterator[str | Table]:
+        from training.evaluation.comparison import wording
+
+        if not self.models:
+            yield self._if_empty
+            return
+        yield Table(*wording.models_table(self._report))
+        yield from wording.verdicts(self._report)
+        if by := self._report.get("by"):
+            yield Table(*wording.slices_table(by))
+        yield from ("", *wording.warnings(self._report), *wording.notes(self._report))
+
+
+def _group(row: Json) -> tuple[str, str]:
+    return row["arm"], row["model"]
+
+
+def _per_user(row: Json) -> Iterator[Estimate]:
+    return (Estimate.of(row[name]) for name in PER_USER)
+
+
+@fixable()
+def compare(
+    journal: AnyPath,
+    *,
+    since: float | str | date | None = None,
+    by: Literal["platform", "device"] | None = None,
+    html: AnyPath | None = None,
+    changes: Sequence[str] = (),
+    **settings: Any,
+) -> Comparison:
+    """Each model's clicks a user, and which is better. `html` names a page to write, with plots."""
+    from aha.recipes import changes_of
+    from ranker.site import NO_SITE
+    from training.dataset.attention import Weighting
+    from training.evaluation.comparison import figures
+    from training.settings import SMALLEST, Recipe
+
+    if html and not Path(html).parent.is_dir():
+        raise AhaError(f"There is no folder {Path(html).parent} for {html}. Create it, or name another.")
+    if by not in (None, "platform", "device"):
+        raise AhaError(f"by={by!r}: choose 'platform' or 'device'.")
+    recipe = Recipe(changes=changes_of(NO_SITE, changes, settings))
+    weighting = Weighting.of(recipe.settings(SMALLEST).model_dump())
+    traffic = figures.Comparison(Path(journal), weighting, _start(str(since or 0)), by)
+    report = traffic.as_json()
+    if html:
+        from training.evaluation.comparison.page import page
+
+        replace_text(Path(html), page(traffic, report))
+    return Comparison(report, f"{journal} holds no ranked list{f' since {since}' if since else ''}.")
+
+
+def _start(since: str) -> int:
+    from ranker.timestamps import to_milliseconds
+
+    try:
+        start = to_milliseconds(since)
+    except ValueError as error:
+        raise AhaError(f"--since {since}: {error}.") from None
+    if start and since.strip().isdigit() and len(since.strip()) not in UNIX_DIGITS:
+        raise AhaError(f"--since {since} is no recent Unix time. Write a date with its dashes: 2027-01-02.")
+    return start

@@ -1,0 +1,65 @@
+"""A ranked list, and the reasons for its order."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
+
+from aha.display import Displayed, Table
+
+REASONS_SHOWN = 3  # for each hotel, in a table
+
+
+class Ranked(NamedTuple):
+    item_id: str
+    score: float
+
+
+class Reason(NamedTuple):
+    """A feature that moved a hotel. Contributions are the forests' exact TreeSHAP values, in log-odds."""
+
+    name: str
+    meaning: str
+    value: float | None
+    contribution: float  # the mean of the next two, weighted as in the blend
+    lightgbm: float
+    xgboost: float
+
+
+class Explained(NamedTuple):
+    """`base`, the contributions and `others` add up to the forests' weighted margin."""
+
+    item_id: str
+    score: float
+    scores: dict[str, float]  # each model's
+    base: float
+    features: list[Reason]  # those that moved it most, largest first
+    others: float
+
+
+Item = TypeVar("Item", Ranked, Explained)
+
+
+class Ranking(Displayed, list[Item]):
+    """A list like any other, which shows as a table."""
+
+    def _parts(self) -> Iterator[str | Table]:
+        header = ["place", "item_id", "score"]
+        rows = [row for place, item in enumerate(self, 1) for row in _rows(place, item)]
+        if any(len(row) > len(header) for row in rows):
+            header += ["contribution", "feature", "value", "meaning"]
+        yield Table(header, rows)
+
+    def __repr__(self) -> str:
+        return list.__repr__(self)
+
+
+def _rows(place: int, item: Ranked | Explained) -> list[tuple[str, ...]]:
+    hotel = str(place), item.item_id, f"{item.score:.4f}"
+    if isinstance(item, Ranked) or not item.features:
+        return [hotel]
+    first, *others = map(_cells, item.features[:REASONS_SHOWN])
+    return [hotel + first, *(("", "", "", *cells) for cells in others)]
+
+
+def _cells(reason: Reason) -> tuple[str, ...]:
+    value = "missing" if reason.value is None else f"{reason.value:.4g}"
+    return f"{reason.contribution:+.3f}", reason.name, value, reason.meaning
