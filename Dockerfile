@@ -62,6 +62,7 @@ FROM base AS no-training
 USER 10001:10001
 
 FROM dependencies AS warmed
+RUN pip install --constraint /src/constraints.txt "/src[kafka]"
 COPY --from=wheel /wheel /wheel
 RUN pip install --no-deps --force-reinstall /wheel/*.whl
 USER 10001:10001

@@ -94,6 +94,10 @@ JOURNAL_FAILURES = Counts(
 )
 JOURNAL_ERASED = Counts("aha_journal_erased_lines_total", "Lines that erased visitors were removed from.")
 JOURNAL_EXPIRED = Counts("aha_journal_expired_files_total", "Journal files deleted for their age.")
+KAFKA_MESSAGES = Counts("aha_kafka_messages_total", "Messages consumed.", outcome=("recorded", "refused"))
+KAFKA_FAULTS = Counts(
+    "aha_kafka_faults_total", "Faults that a consumer outlived.", cause=("kafka", "recording", "dead letter")
+)
 
 _WIDTH = FAMILIES[-1].stop
 _NAME_BYTES = 256  # a version is a folder's name

@@ -2,12 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ranker.errors import AhaError
+
+Kind = TypeVar("Kind", bound="Settings")
+
+
+def split_at_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
 class Settings(BaseSettings):
@@ -85,12 +91,7 @@ class Settings(BaseSettings):
         # Beside a Service named aha, Kubernetes sets AHA_PORT=tcp://10.0.0.1:80 in every pod.
         return cls.model_fields["port"].default if str(value).startswith("tcp://") else value
 
-    @field_validator("api_keys", "allowed_hosts", mode="before")
-    @classmethod
-    def _split(cls, value: Any) -> Any:
-        return (
-            [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
-        )
+    _split = field_validator("api_keys", "allowed_hosts", mode="before")(split_at_commas)
 
     @field_validator("device", "log_level", mode="before")
     @classmethod
@@ -106,16 +107,20 @@ def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def default_text(name: str) -> str:
+def default_text(name: str, kind: type[Settings] = Settings) -> str:
     """A setting's default as one would write it in its variable. Empty if it has none."""
-    default = Settings.model_fields[name].default
+    default = kind.model_fields[name].default
     return "" if default in (None, ()) else str(default).lower()
 
 
 def read_settings(**flags: Any) -> Settings:
+    return read_settings_as(Settings, flags)
+
+
+def read_settings_as(kind: type[Kind], flags: dict[str, Any]) -> Kind:
     """Flags come before variables. An error names the setting but never its value, which may be a secret."""
     try:
-        settings = Settings(**{name: value for name, value in flags.items() if value not in (None, "")})
+        settings = kind(**{name: value for name, value in flags.items() if value not in (None, "")})
     except ValidationError as error:
         faults = {str(fault["loc"][0]): fault["msg"] for fault in error.errors()}
         lines = (f"{variable(name)} ({flag(name)}): {message}." for name, message in faults.items())

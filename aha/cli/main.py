@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from aha.cli.compare import compare
+from aha.cli.consume import ConsumeCommand, consume
 from aha.cli.demo import demo
 from aha.cli.evaluate import evaluate
 from aha.cli.models import models_cli
@@ -34,6 +35,7 @@ cli.command()(evaluate)
 cli.command()(predict)
 cli.command()(score)
 cli.command(cls=ServeCommand)(serve)
+cli.command(cls=ConsumeCommand)(consume)
 cli.command()(replay)
 cli.command()(retrain)
 cli.command()(compare)

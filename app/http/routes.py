@@ -64,14 +64,7 @@ def _describe(loaded: Loaded | None) -> Json:
 def create_routes(
     recorder: Recorder, live: LiveBundles, board: Board, site: Site, demo: pathlib.Path | None
 ) -> FastAPI:
-    app = _Routes(
-        title="aha",
-        redoc_url=None,
-        redirect_slashes=False,
-        swagger_ui_oauth2_redirect_url=None,
-        swagger_ui_parameters={"validatorUrl": None},
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-    )
+    app = _new_routes()
 
     @app.delete("/sessions/{id:text}", status_code=204, **guarded(404, 422))
     async def erase_session(request: Request, session_id: _PathId) -> None:
@@ -91,6 +84,36 @@ def create_routes(
         candidate = live.candidate
         return {**_describe(live.current), "candidate": candidate and _describe(candidate)}
 
+    _add_monitoring(app, board)
+    if demo:
+        from app.demo import add_demo
+
+        add_demo(app, demo)
+
+    description = describe(app, site)
+    app.openapi = lambda: description  # type: ignore[method-assign]
+    return app
+
+
+def create_monitoring_routes(board: Board) -> FastAPI:
+    """For a process that ranks nothing."""
+    app = _new_routes()
+    _add_monitoring(app, board)
+    return app
+
+
+def _new_routes() -> FastAPI:
+    return _Routes(
+        title="aha",
+        redoc_url=None,
+        redirect_slashes=False,
+        swagger_ui_oauth2_redirect_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+
+
+def _add_monitoring(app: FastAPI, board: Board) -> None:
     as_text = guarded()
     as_text["responses"][200] = {"content": {"text/plain": {"schema": {"type": "string"}}}}
 
@@ -108,12 +131,3 @@ def create_routes(
     async def readyz() -> Status:
         """A warm worker is serving, whatever the state of the store and the journal. Needs no key."""
         return Status()
-
-    if demo:
-        from app.demo import add_demo
-
-        add_demo(app, demo)
-
-    description = describe(app, site)
-    app.openapi = lambda: description  # type: ignore[method-assign]
-    return app

@@ -3,7 +3,6 @@
 It loads no model and imports no numerical library, and workers are spawned, never forked.
 """
 
-import ipaddress
 import multiprocessing
 import os
 import signal
@@ -22,6 +21,7 @@ from app.journal.erasing import erasing
 from app.journal.open_file import check_folder
 from app.logs import configure_logs, log, never_waiting
 from app.metrics import DROPPED_LOGS, RESTARTS, Board, Metrics
+from app.process.listening import listen, url_of
 from app.process.shared import BACKLOG, GRACE_SECONDS, HUNG_SECONDS, Report, Shared
 from app.settings import Settings
 from ranker.bundle import registry
@@ -37,32 +37,11 @@ _NO_BUNDLE = (
 def serve(settings: Settings, on_serving: Callable[[str], None] = lambda _url: None) -> None:
     """Serve until SIGTERM or SIGINT. `on_serving` is given the URL once every worker answers."""
     configure_logs("info")  # these few lines say where we listen, so they are always written
-    with _listen(settings) as listener:
+    with listen(settings) as listener:
         registry.check_folder(settings.models)
         if settings.journal:
             check_folder(settings.journal)
         Supervisor(settings, listener, on_serving).run()
-
-
-def _listen(settings: Settings) -> socket.socket:
-    try:
-        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found)  # IPv4, where a name has both
-        if not (
-            ipaddress.ip_address(address[0]).is_loopback or settings.api_keys or settings.allow_anonymous
-        ):
-            raise AhaError(
-                f"Listening on {settings.host} would let anyone in. "
-                "Set AHA_API_KEYS, or AHA_ALLOW_ANONYMOUS=true on a network that you trust."
-            )
-        return socket.create_server(
-            address, family=family, backlog=BACKLOG, dualstack_ipv6=address[0] == "::"
-        )
-    except (OSError, UnicodeError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise AhaError(
-            f"Cannot listen on {settings.host}:{settings.port}: {cause}. Choose another --host or --port."
-        ) from None
 
 
 class _Config(uvicorn.Config):
@@ -179,8 +158,7 @@ class Supervisor(Multiprocess):
 
     def _announce(self, model: str) -> None:
         self._serving = True
-        host, port = self._listener.getsockname()[:2]
-        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        url = url_of(self._listener)
         pids = [worker.pid for worker in self.processes]
         store = "redis" if self._settings.redis_url else "sqlite"
         journal = self._settings.journal and str(self._settings.journal)

@@ -13,7 +13,8 @@ import typer
 import yaml
 
 from aha.cli.main import cli
-from app.settings import Settings, variable
+from app.kafka.settings import ConsumerSettings
+from app.settings import variable
 
 ROOT = Path(__file__).parents[2]
 KUSTOMIZATIONS = sorted(
@@ -57,7 +58,7 @@ def composed(*overrides, **variables):
 
 
 def unknown_variables(text):
-    return set(re.findall(r"\bAHA_\w+", text)) - set(map(variable, Settings.model_fields))
+    return set(re.findall(r"\bAHA_\w+", text)) - set(map(variable, ConsumerSettings.model_fields))
 
 
 def parse_command(arguments):

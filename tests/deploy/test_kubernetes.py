@@ -207,3 +207,15 @@ def test_redis_starts_with_its_arguments_and_wants_the_password(tmp_path):
                 redis.Redis(HOST, port, protocol=2, retry=None).ping()
         finally:
             server.kill()
+
+
+def test_the_consumer_shares_the_services_store_and_journal():
+    objects = rendered("k8s/overlays/kafka")
+    service, consumer = objects["Deployment", "aha"], objects["Deployment", "aha-consumer"]
+    ours, theirs = variables_of(consumer), variables_of(service)
+    assert consumer["metadata"]["namespace"] == service["metadata"]["namespace"]
+    assert ours["AHA_REDIS_URL"] == theirs["AHA_REDIS_URL"]
+    assert claim_at(consumer, ours["AHA_JOURNAL"]) == claim_at(service, theirs["AHA_JOURNAL"])
+    assert int(ours["AHA_METRICS_PORT"]) == only_container(consumer)["ports"][0]["containerPort"]
+    (rule,) = objects["NetworkPolicy", "aha-redis-from-consumer"]["spec"]["ingress"]
+    assert rule["from"] == [{"podSelector": {"matchLabels": labels_of(consumer)}}]

@@ -1,0 +1,1 @@
+"""Events from Kafka. All but the settings needs the `kafka` extra."""
