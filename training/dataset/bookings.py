@@ -59,6 +59,10 @@ def _latest_clicks(
     return click[follows], both[booking[follows]]
 
 
+def count_bookings(events: Records) -> int:
+    return int(np.count_nonzero(events["action"] == Action.BOOKING))
+
+
 def known_before(booked: Records, timestamp: int) -> Records:
     """Without the bookings that were made from then on."""
     known, is_later = booked.copy(), booked["booked_at"] >= timestamp

@@ -27,6 +27,10 @@ class Lateness(NamedTuple):
         """For each click, the share of its bookings that had time to come before the log's end."""
         return np.asarray(np.interp(_ages(booked, self.end), EDGES, self.arrived))
 
+    @property
+    def median_ms(self) -> int:
+        return int(EDGES[self.arrived.searchsorted(0.5)])
+
 
 AT_ONCE = Lateness(0, np.ones(len(EDGES)))
 

@@ -34,7 +34,7 @@ def weights_for(margins: Doubles, choices: Choices) -> Doubles:
     Each is first brought to the scale at which it is calibrated, so that none counts for more by being
     sure of itself. They then share evenly, but for what the lists clearly say against that.
     """
-    scales = np.concatenate([_likeliest(own[None], choices, firmness=0) for own in margins])
+    scales = np.concatenate([_likeliest(model[None], choices, firmness=0) for model in margins])
     shares = _likeliest(margins * scales[:, None], choices, EVEN_SHARES)
     return np.asarray(scales * shares).round(4)
 

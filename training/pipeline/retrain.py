@@ -76,8 +76,7 @@ def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle
         run = build(log, earlier, hotels, recipe, draft)
         run.manifest.data["bounded_users"] = bounded_users
         trial = run.manifest.validation["trial"] = _compare(Bundle(draft, run.manifest, "cpu"), live, latest)
-        seal(log, run, draft)
-        bundle = publish(draft, models)
+        bundle = publish(draft, models / seal(log, run, draft))
     better, shortfalls = gate.is_better(trial), gate.shortfalls(trial, live.version if live else "the rule")
     promoted = better and not shortfalls and promote(models, bundle.name, replacing=trial["against"])
     return Verdict(bundle, trial, better, shortfalls, promoted, bounded_users)

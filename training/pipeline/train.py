@@ -13,6 +13,7 @@ from ranker.bundle.folder import SESSIONS
 from ranker.bundle.manifest import Manifest, write_manifest
 from ranker.bundle.registry import RULE, live_version, set_current
 from training.dataset.attention import Weighting
+from training.dataset.bookings import count_bookings
 from training.dataset.counts import total
 from training.dataset.examples import Examples, examples_of
 from training.dataset.goal import choose_goal
@@ -30,7 +31,7 @@ from training.pipeline.checkpoints import Checkpoints, code_digest, digest
 from training.pipeline.executor import Executor, LocalExecutor
 from training.pipeline.fit import fit
 from training.pipeline.prepare import Fitting
-from training.pipeline.workspace import CHECKPOINTS, draft_in, publish
+from training.pipeline.workspace import CHECKPOINTS, draft_in, new_version, publish
 from training.progress import console, print_schema
 from training.settings import Recipe, Settings
 
@@ -44,6 +45,7 @@ class Source:
     dropped: Counter[str]
     simulated: bool
     names: dict[int, str]
+    bookings: int  # with those that follow no click
 
 
 @dataclass(frozen=True)
@@ -72,23 +74,21 @@ def run_key(data: str, recipe: Recipe, *hardware: object) -> str:
 
 def release(source: Source, run: Run, draft: Path, models: Path) -> tuple[Path, Manifest]:
     """Seal and publish a bundle. The first one in the folder becomes current, if the gate lets it."""
-    seal(source, run, draft)
-    bundle = publish(draft, models)
+    bundle = publish(draft, models / seal(source, run, draft))
     if live_version(models) is None and not objections(run.manifest.validation["gate"]):
         set_current(models, bundle.name, replacing=RULE)
     return bundle, run.manifest
 
 
-def seal(log: Log | Source, run: Run, draft: Path) -> None:
-    """Add the report and the manifest, and prove that the bundle loads."""
-    from matplotlib import rc_context  # it is slow to import, and folds need no report
+def seal(log: Log | Source, run: Run, draft: Path) -> str:
+    """Add the report and the manifest, and prove that the bundle loads. Returns its version."""
+    from training.evaluation.report import write_report  # matplotlib is slow to import, and folds need none
 
-    from training.evaluation.report import write_report
-
-    with rc_context({"svg.hashsalt": "aha"}):  # the plots' ids are random otherwise, and so the checksum
-        write_report(draft / "report.html", run.manifest, run.validation, run.models, log.names)
+    version = new_version()
+    write_report(draft, version, run.manifest, run.validation, run.models, log.names)
     write_manifest(draft, run.manifest)
     load_bundle(draft, "cpu")
+    return version
 
 
 def build(log: Log, examples: Examples, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
@@ -108,8 +108,8 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
     sample = total(executor.map("Sampling columns", lambda _, examples: sample_of(examples, census.clicks)))
     schema = infer_schema(sample, hotels, source.names, settings)
     print_schema(schema)
-    if census.bookings:
-        console.print(f"Goal: {goal}. {census.bookings:,} bookings follow a click.")
+    if source.bookings:
+        console.print(f"Goal: {goal}. Of {source.bookings:,} bookings, {census.bookings:,} follow a click in training.")
     held_out = hold_out(
         executor.map("Splitting", lambda _, examples: claims(examples, settings)), census, settings
     )
@@ -142,6 +142,8 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
             "events": source.events,
             "clicks": census.clicks,
             "bookings": census.bookings,
+            "bookings_logged": source.bookings,
+            "booking_delay_ms": lateness.median_ms,
             "bounded_users": census.bounded_users,
             "position_bias": {"journaled": bias.journaled, "plain": bias.plain},
             "hotels_described": len(hotels.ids),
@@ -177,7 +179,7 @@ def _with_rounds_of(models: Mapping[str, Trained], settings: Settings) -> Settin
 def _source(log: Log, hotels: Hotels) -> Source:
     lists = log.clickouts, log.impressions, log.prices, log.filters, log.columns, log.values
     fingerprint = digest(log.events, log.sessions, log.users, *lists, hotels_digest(hotels))
-    return Source(fingerprint, len(log.events), log.dropped, log.simulated, log.names)
+    return Source(fingerprint, len(log.events), log.dropped, log.simulated, log.names, count_bookings(log.events))
 
 
 def hotels_digest(hotels: Hotels) -> str:

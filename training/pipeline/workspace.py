@@ -65,9 +65,9 @@ def _take_over(models: Path, key: str, work: Path) -> None:
             shutil.rmtree(other, ignore_errors=True)
         with suppress(OSError), (other / "lock").open("r+") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            own_key = other.name.removeprefix(PREFIX).partition("-")[0]
-            if own_key and _has_checkpoints(other):
-                if own_key == key and not (work / CHECKPOINTS).exists():
+            other_key = other.name.removeprefix(PREFIX).partition("-")[0]
+            if other_key and _has_checkpoints(other):
+                if other_key == key and not (work / CHECKPOINTS).exists():
                     (other / CHECKPOINTS).rename(work / CHECKPOINTS)
                 elif not spared and not stale:
                     spared = True
@@ -75,9 +75,13 @@ def _take_over(models: Path, key: str, work: Path) -> None:
             shutil.rmtree(other)
 
 
-def publish(draft: Path, models: Path) -> Path:
-    """Give the draft a version, which sorts by time."""
-    flush(*draft.rglob("*"), draft)
+def new_version() -> str:
+    """Versions sort by time."""
     now = time.time()
     fraction = int(now % 1 * 0x10000)  # orders those of one second
-    return draft.rename(models / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{fraction:04x}")
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{fraction:04x}"
+
+
+def publish(draft: Path, bundle: Path) -> Path:
+    flush(*draft.rglob("*"), draft)
+    return draft.rename(bundle)

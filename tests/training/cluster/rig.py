@@ -61,7 +61,9 @@ def train(folder, *arguments, crashes=""):
 
 def manifest_in(folder):
     (version,) = versions(folder / "models")
-    return read_manifest(folder / "models" / version)
+    manifest = read_manifest(folder / "models" / version)
+    del manifest.checksums["report.html"], manifest.checksums["manifest.json"]  # which tell the version
+    return manifest
 
 
 def lists_in(shards):

@@ -94,9 +94,9 @@ def test_a_bundle_chosen_meanwhile_stays_current(site, monkeypatch):
     theirs = registry.current_version(models)
     registry.return_to(models, registry.RULE)
 
-    def publish_too_late(draft, models):
+    def publish_too_late(draft, bundle):
         registry.set_current(models, theirs)
-        return publish(draft, models)
+        return publish(draft, bundle)
 
     monkeypatch.setattr(retraining, "publish", publish_too_late)
     assert "somebody changed" in retrain(site, *QUICK)

@@ -13,29 +13,36 @@ from ranker.bundle.manifest import Manifest
 from ranker.features import features_of
 from training.dataset.attention import Weighting
 from training.dataset.visitors import bound_note
+from training.evaluation import gate
 from training.evaluation.figures import (
+    FEW_USERS,
     FEWEST_USERS,
     HITS,
     SIMULATED,
-    TITLES,
-    WEIGHTED,
     Bootstrap,
     click_weights,
+    key_of,
+    measures,
+    notes,
     reciprocal,
+    titles,
     with_interval,
 )
-from training.evaluation.gate import RIVALS, objections
 from training.evaluation.outcomes import MOMENTS, Outcomes
-from training.evaluation.report.markup import document, table
+from training.evaluation.report.learnt import goal_section, schema_section
+from training.evaluation.report.markup import document, paragraph, table
 from training.evaluation.report.plots import importance_plot, learning_curves, mrr_plot
+from training.evaluation.report.verdict import contests, verdict
 from training.models.job import Trained
 
+REPORT = "report.html"
 HISTORIES = {"none": (0, 0), "1 to 4": (1, 4), "5 to 19": (5, 19), "20 or more": (20, np.inf)}
 LARGEST_SLICES = 8
 
 
 def write_report(
-    path: Path,
+    bundle: Path,
+    version: str,
     manifest: Manifest,
     outcomes: Outcomes,
     models: Mapping[str, Trained],
@@ -45,24 +52,32 @@ def write_report(
     figures, data = manifest.validation, manifest.data
     moments = {"at the click": figures, "before browsing": figures["before_browsing"]}
     parts = [
-        f'<p class="warning">{SIMULATED}</p>' if manifest.simulated else "",
+        paragraph(verdict(figures, version), "verdict"),
+        paragraph(SIMULATED, "warning") if manifest.simulated else "",
+        *(paragraph(note, "warning" if note == FEW_USERS else "") for note in notes(figures)),
         f"<p>The log has {data['events']:,} events and {data['clicks']:,} usable clicks. The figures are for "
         f"{figures['clicks']:,} validation clicks by {figures['users']:,} users. They also stopped the "
         "forests and set the blend's weights, which flatters those a little. Brackets are 95% bootstrap "
         "intervals over users.",
-        bound_note(data["bounded_users"]) if data["bounded_users"] else "",
-        WEIGHTED if figures["weighted"] else "",
+        f"In training: {bound_note(data['bounded_users'])}" if data["bounded_users"] else "",
         "The bundle's models were then trained again, on every click." if manifest.settings["refit"] else "",
         "</p><h2>The gate</h2>",
-        _gate(figures["gate"]),
+        _gate(contests(figures)),
+        "<h2>The goal</h2>",
+        goal_section(manifest, bundle),
+        "<h2>Columns and actions</h2>",
+        schema_section(manifest.site),
         "<h2>Ranking quality</h2><p><i>At the click</i> uses every earlier event. <i>Before browsing</i> "
-        "leaves out the trailing interactions with listed hotels, as when a list is first shown.</p>",
-        mrr_plot(moments),
-        *(_quality(moment, own) for moment, own in moments.items()),
-        "<h2>Paired differences in MRR</h2><p>Taken click by click. An interval that holds zero shows no "
+        "leaves out the trailing interactions with listed hotels, as when a list is first shown. NDCG is "
+        f"for {figures['lists']:,} whole lists, with a gain of 31 for a booking and 1 for a click.</p>",
+        mrr_plot(moments, titles(figures)),
+        *(_quality(figures, title, moment) for title, moment in moments.items()),
+        "<details><summary>Hit rates</summary>",
+        *(_hits(figures, title, moment) for title, moment in moments.items()),
+        "</details><h2>Paired differences</h2><p>Taken click by click. An interval that holds zero shows no "
         "difference.</p>",
-        _differences(moments),
-        "<h2>Slices, at the click</h2>",
+        *(_differences(figures, measure, moments) for measure in measures(figures)),
+        "<h2>Slices of MRR, at the click</h2>",
         _slices(outcomes, names, Weighting.of(manifest.settings)),
         "<h2>Learning curves</h2><p>The dotted line marks the model that was kept.</p>",
         learning_curves(models),
@@ -73,47 +88,48 @@ def write_report(
             ("reason", "rows"),
             [(why, f"{rows:,}") for why, rows in data["dropped"].items()] or [("none", "0")],
         ),
-        f"<h2>Settings</h2><div><pre>{escape(json.dumps(manifest.settings, indent=2))}</pre></div>",
+        f"<h2>Settings</h2><pre>{escape(json.dumps(manifest.settings, indent=2))}</pre>",
     ]
-    path.write_text(document("Training report", parts), encoding="utf-8")
+    (bundle / REPORT).write_text(document("Training report", parts), encoding="utf-8")
 
 
-def _gate(contests: Mapping[str, Any]) -> str:
-    verdict = " ".join(objections(dict(contests))) or "It is behind neither rule, at either moment."
+def _gate(rivals: Mapping[str, gate.Contest]) -> str:
+    first = next(iter(rivals.values()))
+    reasons = (reason for rival, contest in rivals.items() for reason in gate.shortfalls(contest, rival))
     rows = (
-        (RIVALS[rule], *(with_interval(**own[moment]["difference"], sign="+") for moment in MOMENTS))
-        for rule, own in contests.items()
+        (rival, *(with_interval(**contest[moment]["difference"], sign="+") for moment in MOMENTS))
+        for rival, contest in rivals.items()
     )
-    return (
-        f'<p class="verdict">{escape(verdict)}</p><p>Here every click is weighted by the place shown.</p>'
-        + table(("the blend's MRR, minus that of", *MOMENTS.values()), rows)
-    )
+    text = f"The gate goes by {gate.measure(first)}, on {first['clicks']:,} clicks that were not trained on."
+    return paragraph(" ".join([text, *reasons])) + table(("the blend, minus", *MOMENTS.values()), rows)
 
 
-def _quality(moment: str, figures: Mapping[str, Any]) -> str:
+def _quality(figures: Mapping[str, Any], title: str, moment: Mapping[str, Any]) -> str:
+    shown = measures(figures)
     rows = (
-        (
-            title,
-            with_interval(figures["mrr"][ranker], figures["intervals"][ranker]),
-            *(with_interval(**hit) for hit in figures["hits"][ranker].values()),
-        )
-        for ranker, title in TITLES.items()
+        (name, *(with_interval(moment[key][ranker], moment[key_of(key, "intervals")][ranker]) for key in shown))
+        for ranker, name in titles(figures).items()
     )
-    return table((moment, "MRR", *(f"hit rate at {k}" for k in HITS)), rows)
+    return table((title, *shown.values()), rows)
 
 
-def _differences(moments: Mapping[str, Any]) -> str:
-    tables = [figures["differences"] for figures in moments.values()]
+def _hits(figures: Mapping[str, Any], title: str, moment: Mapping[str, Any]) -> str:
     rows = (
-        (
-            TITLES[first],
-            TITLES[second],
-            *(with_interval(**own[first][second], sign="+") for own in tables),
-        )
-        for first, seconds in tables[0].items()
+        (name, *(with_interval(**hit) for hit in moment["hits"][ranker].values()))
+        for ranker, name in titles(figures).items()
+    )
+    return table((title, *(f"hit rate at {k}" for k in HITS)), rows)
+
+
+def _differences(figures: Mapping[str, Any], measure: str, moments: Mapping[str, Any]) -> str:
+    pairs, names = [moment[key_of(measure, "differences")] for moment in moments.values()], titles(figures)
+    rows = (
+        (names[first], names[second], *(with_interval(**one[first][second], sign="+") for one in pairs))
+        for first, seconds in pairs[0].items()
         for second in seconds
     )
-    return table(("this", "minus that", *moments), rows)
+    differences = table(("this", "minus that", *moments), rows)
+    return f"<details><summary>In {measures(figures)[measure]}</summary>{differences}</details>"
 
 
 def _masks(outcomes: Outcomes, names: Mapping[int, str]) -> Iterator[tuple[str, Bools]]:
@@ -132,14 +148,14 @@ def _masks(outcomes: Outcomes, names: Mapping[int, str]) -> Iterator[tuple[str, 
 def _slices(outcomes: Outcomes, names: Mapping[int, str], weighting: Weighting) -> str:
     rows, weights = [], click_weights(outcomes, "at_click", weighting)
     for name, mask in _masks(outcomes, names):
-        if len(own := outcomes[mask]):
-            blend, rule = (reciprocal(own["at_click"][ranker]) for ranker in ("blend", "last_touched"))
-            bootstrap = Bootstrap(own["owner"], weights[mask])
+        if len(sliced := outcomes[mask]):
+            blend, rule = (reciprocal(sliced["at_click"][ranker]) for ranker in ("blend", "last_touched"))
+            bootstrap = Bootstrap(sliced["owner"], weights[mask])
             gain = f"{bootstrap.mean(blend - rule):+.4f} (too few users for an interval)"
-            if len(np.unique(own["owner"])) >= FEWEST_USERS:
+            if len(np.unique(sliced["owner"])) >= FEWEST_USERS:
                 gain = with_interval(**bootstrap.estimate(blend - rule), sign="+")
             rows.append(
-                (name, f"{len(own):,}", f"{bootstrap.mean(blend):.4f}", f"{bootstrap.mean(rule):.4f}", gain)
+                (name, f"{len(sliced):,}", f"{bootstrap.mean(blend):.4f}", f"{bootstrap.mean(rule):.4f}", gain)
             )
     return table(("slice", "clicks", "blend", "last touched first", "difference"), rows)
 

@@ -10,15 +10,15 @@ from training.evaluation.report.markup import image
 from training.models.job import Trained
 
 
-def mrr_plot(moments: Mapping[str, Any]) -> str:
+def mrr_plot(moments: Mapping[str, Any], titles: Mapping[str, str]) -> str:
     figure = Figure((9, 2.8), layout="constrained")
     axes = figure.subplots()
     for shift, (moment, figures) in zip((-0.12, 0.12), moments.items(), strict=True):
-        places = [place + shift for place in range(len(TITLES))]
-        (dots,) = axes.plot([figures["mrr"][ranker] for ranker in TITLES], places, "o", label=moment)
-        lows, highs = zip(*(figures["intervals"][ranker] for ranker in TITLES), strict=True)
+        places = [place + shift for place in range(len(titles))]
+        (dots,) = axes.plot([figures["mrr"][ranker] for ranker in titles], places, "o", label=moment)
+        lows, highs = zip(*(figures["intervals"][ranker] for ranker in titles), strict=True)
         axes.hlines(places, lows, highs, color=dots.get_color())
-    axes.set_yticks(range(len(TITLES)), list(TITLES.values()))
+    axes.set_yticks(range(len(titles)), list(titles.values()))
     axes.invert_yaxis()
     axes.set_xlabel("MRR, with 95% interval")
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
