@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ranker.schema import NO_SCHEMA
-from training.dataset.split import Census, claims, hold_out, split
+from training.dataset.split import Census, bounded, claims, hold_out, split
 from training.pipeline.checkpoints import Checkpoints
 from training.pipeline.executor import LocalExecutor
 from training.pipeline.prepare import Fitting, count, write_features
 
 
 def split_of(examples, settings):
+    examples = bounded(examples)
     held_out = hold_out([claims(examples, settings)], Census.of(examples), settings)
     return split(examples, held_out, settings)
 

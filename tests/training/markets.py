@@ -1,7 +1,5 @@
 """A made-up site whose visitors click at random, and book by rules that a test chooses."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ranker.events import Action
@@ -18,17 +16,11 @@ def booking(session, second, hotel, value=None, **columns):
 
 
 def log_with_bookings(folder, rows):
-    """Each row's `value` and `search` go straight into the log, so that no reader is under test."""
-    numbered = [one | {"step": step} for step, one in enumerate(rows)]
-    columns = sorted({name for one in numbered for name in one} - {"value", "search"})
-    log = log_of(folder, numbered, columns)
-    events, clickouts = log.events.copy(), log.clickouts.copy()
-    for event in events[:]:
-        if event["action"] == Action.BOOKING and (value := rows[event["step"]].get("value")) is not None:
-            event["price"] = value
-    searches = (rows[step].get("search") for step in events["step"][clickouts["event"]])
-    clickouts["search"] = [hash_id(search) for search in searches]
-    return replace(log, events=events, clickouts=clickouts)
+    """Rows happen in the order given. Those with the same `search` are clicks on one list."""
+    log = log_of(folder, [one | {"step": step} for step, one in enumerate(rows)])
+    steps = log.events["step"][log.clickouts["event"]]
+    log.clickouts["search"] = [hash_id(rows[step].get("search")) for step in steps]
+    return log
 
 
 def market(

@@ -11,7 +11,7 @@ import math
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,10 @@ from ranker.ids import NONE
 from ranker.lists import Lists
 from ranker.site import NO_SITE, Site
 from training.cluster.shuffle import Parcel, by_receiver, receive, send
+from training.dataset.bookings import count_bookings
 from training.dataset.counts import total
 from training.dataset.examples import Examples, examples_of, owners_of
-from training.dataset.split import Census
+from training.dataset.split import Census, bounded
 from training.logs.arrays import Arrays, Picker, Pile, join
 from training.logs.assembly import Reading, assemble, empty_log, order_of
 from training.logs.chunks import Stream
@@ -61,6 +62,7 @@ class Account:
     sharing: Sharing = field(default_factory=Sharing)
     headers: dict[Path, list[str]] = field(default_factory=dict)
     files: dict[int, str] = field(default_factory=dict)
+    bookings: int = 0
 
     def of(self, stream: Stream) -> list[Parcel]:
         return [parcel for kind, parcel in self.parcels if kind == stream]
@@ -78,6 +80,7 @@ class Account:
             self.sharing + other.sharing,
             self.headers | other.headers,
             self.files | other.files,
+            self.bookings + other.bookings,
         )
 
 
@@ -117,6 +120,8 @@ def partition(
         "partitions": [str(index) for index in range(count) if found[index].clicks],
         "events": kept.events,
         "clickouts": kept.clickouts,
+        "bookings": kept.bookings,
+        "census": asdict(total(found)),
         "dropped": dropped + kept.dropped,
         "simulated": read.simulated,
         "names": list(read.names.items()),
@@ -200,7 +205,8 @@ def _survey(parcels: Sequence[Parcel], bucket: int, count: int) -> tuple[Account
     at = np.flatnonzero((log.events["action"] == Action.CLICKOUT) & (log.users != NONE))
     users, homes = log.users[at], _homes(log.sessions, log.users, count)[at]
     strays = np.unique(np.c_[users, homes][homes != users % count], axis=0)
-    return Account(len(log.events), len(log.clickouts), log.dropped, sharing=Sharing.of(log)), strays
+    counts = len(log.events), len(log.clickouts), log.dropped
+    return Account(*counts, sharing=Sharing.of(log), bookings=count_bookings(log.events)), strays
 
 
 def _deal(arrays: Arrays, strays: Array, count: int) -> Iterator[Arrays]:
@@ -224,8 +230,9 @@ def _settle(parcels: Sequence[Parcel], index: int, folder: Path) -> Census:
     if not len(log.clickouts):
         return Census(0, 0, 0, 0, 0)
     examples = examples_of(log).labelled()
+    kept = bounded(examples)
     folder.mkdir(exist_ok=True)
-    save_arrays(folder / "lists", examples.lists)
+    save_arrays(folder / "lists", kept.lists)
     for name in COLUMNS:
-        np.save(folder / f"{name}.npy", getattr(examples, name), allow_pickle=False)
+        np.save(folder / f"{name}.npy", getattr(kept, name), allow_pickle=False)
     return Census.of(examples)

@@ -10,6 +10,7 @@ from ranker.site import NO_SITE, Site
 from training.cluster.executor import RayExecutor
 from training.cluster.partitions import partition
 from training.cluster.tasks import check_nodes, connected, spread, worker_nodes
+from training.dataset.split import Census
 from training.logs.log import Hotels
 from training.pipeline.checkpoints import Checkpoints, digest
 from training.pipeline.train import Source, build_on, hotels_digest, release, run_key
@@ -42,6 +43,9 @@ def train_on_ray(
             dropped = Counter(read["dropped"])
             print_counts(read["events"], read["clickouts"], dropped)
             folders = [checkpoints.folder / "partitions" / name for name in read["partitions"]]
-            source = Source(fingerprint, read["events"], dropped, read["simulated"], dict(read["names"]))
+            names, census = dict(read["names"]), Census(**read["census"])
+            source = Source(
+                fingerprint, read["events"], dropped, read["simulated"], names, read["bookings"], census
+            )
             run = build_on(RayExecutor(folders, workers, cpus, gpus), source, hotels, recipe, draft)
             return release(source, run, draft, models)

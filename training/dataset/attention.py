@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Doubles, Ints, Records, offsets
+from ranker.arrays import Array, Doubles, Ints, Records, offsets
 from ranker.events import MAX_HOTELS
 from training.dataset.examples import Examples
+from training.dataset.visitors import bounded_clicks
 from training.settings import Settings
 
 CONTRADICTED = 5.0  # a log-likelihood ratio that chance reaches in about one log in a thousand
@@ -21,6 +22,11 @@ FAMILIAR_CLICKS = 3.0  # a hotel is half known once its places alone would have 
 def count_places(clicked: Ints, last: Ints) -> Ints:
     """For each place from 1, the clicks on it and the lists that end there. Those of partitions add up."""
     return np.array([np.bincount(places - 1, minlength=MAX_HOTELS) for places in (clicked, last)])
+
+
+def click_credits(attention: Array, weight_clip: float) -> Array:
+    """What a click weighs: the more, the less likely its hotel was to be seen."""
+    return np.asarray(np.minimum(1 / attention, weight_clip))
 
 
 class Weighting(NamedTuple):
@@ -45,8 +51,13 @@ class Weighting(NamedTuple):
             return self._replace(position_bias=float(biases[likelihoods.argmax()]))
         return self
 
+    def allowed_by(self, owners: Ints, places: Ints, last_places: Ints) -> "Weighting":
+        """As `within`, from the clicks themselves, of which no visitor has more than a bounded number."""
+        voting = bounded_clicks(owners)
+        return self.within(count_places(places[voting], last_places[voting]))
+
     def inverse_propensities(self, places: Ints) -> Doubles:
-        return np.minimum(places.astype(np.float64) ** self.position_bias, self.weight_clip)
+        return click_credits(places.astype(np.float64) ** -self.position_bias, self.weight_clip)
 
 
 class Bias(NamedTuple):

@@ -10,7 +10,7 @@ from ranker.arrays import Array, Floats, Ints, offsets, spans
 from ranker.events import MAX_HOTELS, UNLISTED
 from ranker.features import Features, compute
 from ranker.tables import Tables
-from training.dataset.attention import Bias
+from training.dataset.attention import Bias, click_credits
 from training.dataset.choices import Choices
 from training.dataset.lessons import Lessons
 from training.settings import Settings
@@ -74,7 +74,7 @@ def _choices(lessons: Lessons, bias: Bias, settings: Settings) -> Choices:
     labels, weights = np.zeros(len(attention), np.float32), lessons.weights
     labels[lessons.clicked_rows()] = 1
     if settings.loss == "binary":  # it has no term for attention, so a click that had little weighs more
-        weights = weights * np.minimum(1 / attention[labels > 0], settings.weight_clip)
+        weights = weights * click_credits(attention[labels > 0], settings.weight_clip)
         attention = np.sign(attention)
     return Choices(lengths, weights, labels, attention)
 

@@ -66,7 +66,7 @@ def require_enough(examples: Examples) -> None:
 
 
 def bounded(examples: Examples) -> Examples:
-    """Without the clicks of any visitor beyond the bound."""
+    """Without the clicks of any visitor beyond the bound. What follows is given only these."""
     kept = bounded_clicks(examples.owners)
     return examples.take(kept) if len(kept) < len(examples) else examples
 
@@ -81,7 +81,7 @@ def random_by_id(ids: Ints, seed: int) -> Ints:
 
 def claims(examples: Examples, settings: Settings) -> Records:
     """The sessions of one partition that may go to validation."""
-    contexts = bounded(examples).lists.contexts
+    contexts = examples.lists.contexts
     sessions, firsts = np.unique(contexts["session"], return_index=True)
     made = np.zeros(len(sessions), CLAIM)
     made["session"] = sessions
@@ -104,7 +104,6 @@ def _highest(claims: Records, count: int) -> Records:
 
 
 def split(examples: Examples, held_out: Ints, settings: Settings) -> Split:
-    examples = bounded(examples)
     sessions = examples.lists.contexts["session"]
     apart = np.isin(sessions, held_out)
     judged = apart if settings.validation == "latest" else apart & _on_last_list(examples)
@@ -120,5 +119,4 @@ def _on_last_list(examples: Examples) -> Bools:
 
 
 def whole(examples: Examples) -> Split:
-    kept = bounded(examples)
-    return Split(kept, kept.take(slice(0)), kept)
+    return Split(examples, examples.take(slice(0)), examples)

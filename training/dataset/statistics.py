@@ -10,7 +10,7 @@ from ranker.events import IS_LOOK, MAX_HOTELS, Action
 from ranker.features import columns_of, compute
 from ranker.features.site import category_keys
 from ranker.tables import CONTEXT_SCOPE, TALLY, Tables
-from training.dataset.attention import Bias
+from training.dataset.attention import Bias, click_credits
 from training.dataset.counts import Counts, total
 from training.dataset.examples import Examples
 from training.dataset.split import random_by_id
@@ -96,7 +96,7 @@ class Statistics:
             key %= sums.shape[1]
             for column, amount in zip(sums, SUMS, strict=True):
                 column += np.bincount(key, amounts[amount] * shown, len(column)).astype(np.int64)
-        credits = _grains(np.minimum(1 / attention[clicked], self._bias.weight_clip))
+        credits = _grains(click_credits(attention[clicked], self._bias.weight_clip))
         self._pairs[fold] += Counts.weighted(hotels[clicked] ^ lists.contexts["platform"], credits)
 
     def _count_touches(self, examples: Examples) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ranker.arrays import Array, Doubles, Ints
 from ranker.bundle.payoff import Goal
-from training.dataset.attention import Weighting, count_places
-from training.dataset.visitors import bound_note, bounded_clicks, bounded_weights, count_bounded
+from training.dataset.attention import Weighting
+from training.dataset.visitors import bound_note, bounded_weights, count_bounded
 from training.evaluation.earnings import earnings, goal_of, goal_weights
 from training.evaluation.ndcg import against_ideal
 from training.evaluation.outcomes import MOMENTS, RANKERS, Outcomes
@@ -99,8 +99,7 @@ def click_weights(
     weights, by_place = bounded_weights(outcomes["owner"], shares), outcomes["journaled"] | plain_too
     if weights[by_place].any():
         ranks = outcomes[moment][by_place]
-        voting = ranks[bounded_clicks(outcomes["owner"][by_place])]
-        allowed = weighting.within(count_places(voting["place"], voting["last_place"]))
+        allowed = weighting.allowed_by(outcomes["owner"][by_place], ranks["place"], ranks["last_place"])
         inverse = allowed.inverse_propensities(ranks["place"])
         weights[by_place] *= inverse / np.average(inverse, weights=weights[by_place])
     return weights

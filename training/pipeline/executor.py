@@ -5,10 +5,11 @@ from typing import Protocol, TypeVar
 
 from ranker.cpus import cpu_count
 from training.dataset.examples import Examples
+from training.dataset.split import bounded
 from training.models.job import Job, Trained, Trainer
 
 Result = TypeVar("Result")
-Step = Callable[[int, Examples], Result]  # takes a partition's number and its labelled clicks
+Step = Callable[[int, Examples], Result]  # takes a partition's number and its `bounded` labelled clicks
 
 
 class Executor(Protocol):
@@ -25,7 +26,7 @@ class LocalExecutor:
     """The whole log is one partition, here. Steps and trainers show their own progress."""
 
     def __init__(self, examples: Examples) -> None:
-        self._examples = examples
+        self._examples = bounded(examples)
         self.cpus = self.step_cpus = cpu_count()
 
     def map(self, title: str, step: Step[Result]) -> Iterator[Result]:

@@ -20,7 +20,7 @@ from training.dataset.goal import choose_goal
 from training.dataset.lateness import AT_ONCE, estimate_lateness
 from training.dataset.sample import sample_of
 from training.dataset.schema import infer_schema
-from training.dataset.split import Census, Split, claims, hold_out, require_enough, split, whole
+from training.dataset.split import Census, Split, claims, hold_out, split, whole
 from training.evaluation.figures import summarise
 from training.evaluation.gate import against_rules, objections
 from training.evaluation.outcomes import OUTCOME, Outcomes, rank_clicks
@@ -46,6 +46,7 @@ class Source:
     simulated: bool
     names: dict[int, str]
     bookings: int  # with those that follow no click
+    census: Census
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,9 @@ class Run:
 def train(log: Log, hotels: Hotels, recipe: Recipe, models: Path) -> tuple[Path, Manifest]:
     """Write a bundle into the models folder, resuming an interrupted run if there is one."""
     examples = examples_of(log).labelled()
-    require_enough(examples)
+    (census := Census.of(examples)).require_enough()
     device = choose_device(recipe.settings(len(examples)).network)
-    executor, source = LocalExecutor(examples), _source(log, hotels)
+    executor, source = LocalExecutor(examples), _source(log, hotels, census)
     rankings = (*log.served.lists, *log.served[1:]) if log.served else ()
     data = digest(source.fingerprint, *rankings)
     with draft_in(models, run_key(data, recipe, executor.cpus, device)) as draft:
@@ -94,12 +95,13 @@ def seal(log: Log | Source, run: Run, draft: Path) -> str:
 def build(log: Log, examples: Examples, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
     """Write everything that scores into `draft`, from these of the log's clicks."""
     choose_device(recipe.settings(len(examples)).network)  # refuse now, not after the features
-    return build_on(LocalExecutor(examples), _source(log, hotels), hotels, recipe, draft)
+    source = _source(log, hotels, Census.of(examples))
+    return build_on(LocalExecutor(examples), source, hotels, recipe, draft)
 
 
 def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe, draft: Path) -> Run:
     """The stages go beside `draft`."""
-    census = total(executor.map("Counting sessions", lambda _, examples: Census.of(examples)))
+    census = source.census
     census.require_enough()
     settings = recipe.settings(census.clicks)
     goal = choose_goal(settings, census)
@@ -109,7 +111,9 @@ def build_on(executor: Executor, source: Source, hotels: Hotels, recipe: Recipe,
     schema = infer_schema(sample, hotels, source.names, settings)
     print_schema(schema)
     if source.bookings:
-        console.print(f"Goal: {goal}. Of {source.bookings:,} bookings, {census.bookings:,} follow a click in training.")
+        console.print(
+            f"Goal: {goal}. Of {source.bookings:,} bookings, {census.bookings:,} follow a click in training."
+        )
     held_out = hold_out(
         executor.map("Splitting", lambda _, examples: claims(examples, settings)), census, settings
     )
@@ -176,10 +180,11 @@ def _with_rounds_of(models: Mapping[str, Trained], settings: Settings) -> Settin
     return settings.model_copy(update=forests)
 
 
-def _source(log: Log, hotels: Hotels) -> Source:
+def _source(log: Log, hotels: Hotels, census: Census) -> Source:
     lists = log.clickouts, log.impressions, log.prices, log.filters, log.columns, log.values
     fingerprint = digest(log.events, log.sessions, log.users, *lists, hotels_digest(hotels))
-    return Source(fingerprint, len(log.events), log.dropped, log.simulated, log.names, count_bookings(log.events))
+    bookings = count_bookings(log.events)
+    return Source(fingerprint, len(log.events), log.dropped, log.simulated, log.names, bookings, census)
 
 
 def hotels_digest(hotels: Hotels) -> str:

@@ -10,8 +10,10 @@ from ranker.journal.format import HEADER, new_name
 from tests.made_up import aha, random_rows, write_csv
 from tests.training import jobs
 from tests.training.cluster.rig import lists_in
+from tests.training.markets import market
 from training.cluster import partitions
 from training.cluster.inputs import log_files
+from training.dataset.bookings import count_bookings
 from training.dataset.counts import total
 from training.dataset.examples import examples_of
 from training.dataset.split import Census, claims, hold_out, split
@@ -99,3 +101,13 @@ def test_a_journal_or_a_missing_file_is_refused_before_ray_starts(tmp_path):
     for path, cause in ((tmp_path, "without --ray"), (tmp_path / "absent.csv", "absent.csv is not a file")):
         assert cause in aha("train", path, "--ray", "local", "--models", tmp_path / "models").err
     assert not (tmp_path / "models").exists()
+
+
+def test_a_booking_finds_its_click_in_any_partitioning(tmp_path):
+    """Each is made in another session than its click."""
+    path = write_csv(tmp_path / "log.csv", market(200, delay=lambda rng: rng.integers(3_000)))
+    whole = examples_of(log := read_log([path]))
+    read = partitions.partition([path], 7, tmp_path, in_turn)
+    parts = [partitions.load_partition(tmp_path / name).booked for name in read["partitions"]]
+    assert read["bookings"] == read["census"]["bookings"] == count_bookings(log.events) > 30
+    assert np.sort(np.concatenate(parts)).tolist() == np.sort(whole.booked).tolist()

@@ -1,6 +1,7 @@
 """Each goal, on a site where some hotels are booked four times as often and commission follows the price."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -87,6 +88,14 @@ def test_the_figures_count_the_bookings_that_are_still_to_come(for_value, tmp_pa
     assert figures["bookings_per_user"]["value"] == pytest.approx(0.3, abs=0.04)
     assert figures["value_per_user"]["value"] == pytest.approx(0.3 * COMMISSION * 113, rel=0.15)
     json.dumps(figures, allow_nan=False)
+
+
+def test_the_report_tells_what_a_click_is_worth(for_value):
+    report = (for_value.folder / "report.html").read_text()
+    assert re.search(
+        r"Half of them come within [345] days.*>(1\.9|2\.0)\d for twice the price.*>hotel<", report
+    )
+    assert "MRR by value" in report
 
 
 def test_the_probes_cover_the_payoff(for_value, tmp_path):

@@ -15,10 +15,12 @@ SCOPES = {"context": "a search", "fields": "a hotel in one list", "hotel": "a ho
 
 
 def schema_section(schema: Schema) -> str:
-    tables = {
+    tables: dict[tuple[str, ...], list[tuple[str, ...]]] = {
         ("column", "kind", "describes"): [(one.label, one.kind, SCOPES[one.scope]) for one in schema.columns],
         ("column left out", "because"): list(schema.left_out.items()),
-        ("action", "about a hotel"): [(one.name, "yes" if one.about_hotel else "no") for one in schema.actions],
+        ("action", "about a hotel"): [
+            (one.name, "yes" if one.about_hotel else "no") for one in schema.actions
+        ],
     }
     further = "".join(table(header, rows) for header, rows in tables.items() if rows)
     built_in = "Price, city, platform, device, filters and trivago's ten actions are built in."
@@ -26,19 +28,15 @@ def schema_section(schema: Schema) -> str:
 
 
 def goal_section(manifest: Manifest, bundle: Path) -> str:
-    data = manifest.data
-    text = f"The goal is {manifest.goal}."
-    if data["bookings_logged"]:
-        text += (
-            f" Of the log's {data['bookings_logged']:,} bookings, {data['bookings']:,} follow a click on their "
-            f"hotel that is learnt from."
-        )
-    if manifest.goal == "clicks":
+    data, goal = manifest.data, manifest.goal
+    text = f"The goal is {goal}."
+    if logged := data["bookings_logged"]:
+        text += f" Of the log's {logged:,} bookings, {data['bookings']:,} follow a click in training."
+    if goal == "clicks":
         return paragraph(text)
-    text += (
-        f" Half of them come within {_duration(data['booking_delay_ms'])}, allowing for the log's end. A typical"
-        f" click brings {np.exp((payoff := Payoff.load(bundle)).base):.3g} of {manifest.goal}."
-    )
+    payoff, delay = Payoff.load(bundle), _duration(data["booking_delay_ms"])
+    text += f" Half of them come within {delay}, allowing for the log's end."
+    text += f" A typical click brings {np.exp(payoff.base):.3g} {'of value' if goal == 'value' else goal}."
     rows = _factors(payoff, load_arrays(bundle / ENCODING, Encoding), manifest.features)
     if not rows:
         return paragraph(f"{text} No feature clearly changes that, so the order is the one for clicks.")
@@ -53,7 +51,9 @@ def _factors(payoff: Payoff, encoding: Encoding, features: list[str]) -> list[tu
         rows.append((features[encoding.number_columns[number]], text))
     for category in payoff.categories:
         factors = np.exp(payoff.effects[encoding.code_starts[category] : encoding.code_ends[category] + 1])
-        rows.append((features[encoding.code_columns[category]], f"{factors.min():.2f} to {factors.max():.2f}"))
+        rows.append(
+            (features[encoding.code_columns[category]], f"{factors.min():.2f} to {factors.max():.2f}")
+        )
     return rows
 
 

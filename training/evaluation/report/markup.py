@@ -40,7 +40,11 @@ def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
     def line(row: Iterable[str]) -> str:
         cells = zip(titles, row, strict=True)
-        return "<tr>" + "".join(f'<td data-title="{title}">{escape(cell)}</td>' for title, cell in cells) + "</tr>"
+        return (
+            "<tr>"
+            + "".join(f'<td data-title="{title}">{escape(cell)}</td>' for title, cell in cells)
+            + "</tr>"
+        )
 
     head = "".join(f"<th>{title}</th>" for title in titles)
     return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(map(line, rows))}</tbody></table>"

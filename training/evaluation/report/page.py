@@ -107,7 +107,10 @@ def _gate(rivals: Mapping[str, gate.Contest]) -> str:
 def _quality(figures: Mapping[str, Any], title: str, moment: Mapping[str, Any]) -> str:
     shown = measures(figures)
     rows = (
-        (name, *(with_interval(moment[key][ranker], moment[key_of(key, "intervals")][ranker]) for key in shown))
+        (
+            name,
+            *(with_interval(moment[key][ranker], moment[key_of(key, "intervals")][ranker]) for key in shown),
+        )
         for ranker, name in titles(figures).items()
     )
     return table((title, *shown.values()), rows)
@@ -155,7 +158,13 @@ def _slices(outcomes: Outcomes, names: Mapping[int, str], weighting: Weighting) 
             if len(np.unique(sliced["owner"])) >= FEWEST_USERS:
                 gain = with_interval(**bootstrap.estimate(blend - rule), sign="+")
             rows.append(
-                (name, f"{len(sliced):,}", f"{bootstrap.mean(blend):.4f}", f"{bootstrap.mean(rule):.4f}", gain)
+                (
+                    name,
+                    f"{len(sliced):,}",
+                    f"{bootstrap.mean(blend):.4f}",
+                    f"{bootstrap.mean(rule):.4f}",
+                    gain,
+                )
             )
     return table(("slice", "clicks", "blend", "last touched first", "difference"), rows)
 

@@ -19,13 +19,13 @@ def verdict(figures: Mapping[str, Any], version: str) -> str:
     if (users := min(contest["users"] for contest in rivals.values())) < FEWEST_USERS:
         return f"It is too early to say whether to serve {bundle}: too few users ({users}) judged it."
     if level := [rival for rival, contest in rivals.items() if not is_better(contest)]:
-        advice = "There is no reason to serve" if "trial" in figures else "It is safe to try"
+        advice = "There is no reason to serve" if figures.get("trial") else "It is safe to try"
         return f"{advice} {bundle}: for {goal} it is neither clearly behind {' or '.join(level)} nor ahead."
     return f"Serve {bundle}: for {goal} it is clearly ahead of {' and '.join(rivals)}."
 
 
 def contests(figures: Mapping[str, Any]) -> dict[str, Contest]:
-    """Those that decide, by rival: retraining's trial on later clicks if there was one, or else the rules'."""
+    """Those that decide, by rival: retraining's trial if there was one, or else those with the rules."""
     if trial := figures.get("trial"):
         return {"the rule" if trial["against"] == RULE else f"the live bundle {trial['against']}": trial}
     return {RIVALS[rule]: contest for rule, contest in figures["gate"].items()}
