@@ -1,6 +1,7 @@
 """A row means the same in a file and in a request, or both refuse it."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ from hypothesis import strategies as st
 from app.writes import to_writes
 from ranker.errors import AhaError
 from ranker.ids import NONE, hash_name
-from ranker.lists import one_list
+from ranker.lists import one_list, with_columns
 from ranker.requests.errors import InvalidRequestError
 from ranker.requests.models import parse_events, parse_rank_request
+from ranker.requests.ordering import columns_sent
+from ranker.site import Site
 from tests.made_up import write_csv
 from training.logs import read_log
 
@@ -32,6 +35,7 @@ ROW = {
     "impressions": "6|7",
     "prices": "80|95.5",
 }
+SITE = Site(actions={"wishlist": "hotel", "open_map": "other", "purchase": "booking"})
 
 
 def words(*own, alphabet):
@@ -70,9 +74,13 @@ TEXT = {
     "impressions": lists(IDS),
     "prices": lists(PRICES),
 }
-WHOLE = st.sampled_from([None, 0, -1, 7, 7.0, 20270102, 20270102.0, 1700000000, 2.0**60 / 1024, True])
+TEXT["action_type"] |= st.sampled_from(["booking", "Wishlist", "open_map", "purchase"])
+TEXT["value"] = PRICES
+WHOLE = st.sampled_from(
+    [None, 0, -1, 7, 7.0, 7.5, 20270102, 20270102.0, 1700000000, 2.0**60 / 1024, True, math.nan, math.inf]
+)
 TYPED = dict.fromkeys(["user_id", "event_id", "reference", "city", "step"], WHOLE) | {
-    "timestamp": st.sampled_from([None, -1, 20270102, 1700000000.25, 1700000000123456, True]),
+    "timestamp": st.sampled_from([None, -1, 20270102, 1700000000.25, 1700000000123456, True, math.nan]),
     "current_filters": st.lists(NAMES | WHOLE, max_size=2),
     "impressions": st.lists(IDS | WHOLE, min_size=2, max_size=2),
     "prices": st.lists(PRICES | WHOLE, min_size=2, max_size=2),
@@ -96,19 +104,19 @@ def meaning(session, user, record, sent, lists):
 
 def assert_same(row, path):
     try:
-        [event] = parse_events(json.dumps(row).encode())
+        [event] = parse_events(json.dumps(row).encode(), SITE)
     except InvalidRequestError:
         with pytest.raises(AhaError):
-            read_log([path])
+            read_log([path], site=SITE)
         return
-    log, [write] = read_log([path]), to_writes([event])
+    log, [write] = read_log([path], site=SITE), to_writes([event])
     read = ranked = ()
     if len(log.clickouts):
         prices = event.prices or [None] * len(event.impressions)
         asked = parse_rank_request(json.dumps(row | {"prices": prices}))
-        own = one_list(asked.impressions, asked.prices, filters=list(filter(None, asked.current_filters)))
+        sent = one_list(asked.impressions, asked.prices, filters=list(filter(None, asked.current_filters)))
         context = [hash_name(getattr(asked, name)) for name in ("platform", "city", "device")]
-        ranked = own.impressions, own.prices, own.filters, context
+        ranked = sent.impressions, sent.prices, sent.filters, context
         read = log.impressions, log.prices, log.filters, log.clickouts[["platform", "city", "device"]].item()
     stored = np.frombuffer(write.events, log.events.dtype)
     assert meaning(write.session, write.user, stored, event, ranked) == meaning(
@@ -129,10 +137,56 @@ def test_a_csv_row(tmp_path_factory, change):
 @settings(max_examples=250, deadline=None, derandomize=True, database=None)
 @given(changes(TYPED) | changes(TEXT))
 @example({"city": 7.0})
+@example({"action_type": "purchase", "value": 38.4})
+@example({"action_type": "search for item", "value": "anything"})
 def test_a_json_line(tmp_path_factory, change):
     path = tmp_path_factory.getbasetemp() / "row.jsonl"
     path.write_text(json.dumps(ROW | change))
     assert_same(ROW | change, path)
+
+
+@pytest.mark.parametrize("field", ROW)
+@pytest.mark.parametrize(
+    "value", [math.nan, 7.5, "x" * 256, "x" * 257, "x" * 512, "x" * 513], ids=lambda v: len(str(v))
+)
+def test_nan_fractions_and_long_text(tmp_path, field, value):
+    for form in (value, ["6", value]):
+        row = ROW | {"prices": "", "reference": "6", field: form}
+        (tmp_path / "row.jsonl").write_text(json.dumps(row))
+        assert_same(row, tmp_path / "row.jsonl")
+
+
+@pytest.mark.parametrize("count", [200, 201])
+def test_many_filters(tmp_path, count):
+    row = ROW | {"current_filters": "|".join(map(str, range(count)))}
+    assert_same(row, write_csv(tmp_path / "row.csv", [row]))
+
+
+VALUES = (
+    PRICES
+    | MOMENTS
+    | words(
+        "true", "N", "none", "01/02/2027", "-0.5", "007", "1" * 15, "1" * 17, "x" * 513, alphabet="0129.-"
+    )
+    | st.sampled_from([None, True, 0, 7, 2.5, 1e-7, 1e15, 1e16, 10**17 + 1, math.nan, math.inf, {}])
+)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(VALUES, st.lists(VALUES, min_size=2, max_size=3))
+def test_a_sites_own_columns(tmp_path_factory, nights, km):
+    path = tmp_path_factory.getbasetemp() / "row.jsonl"
+    path.write_text(json.dumps(ROW | {"nights": nights, "km": km}))
+    site = Site(learn={"context": ["nights"], "fields": ["km"]})
+    try:
+        request = json.dumps(ROW | {"context": {"nights": nights}, "fields": {"km": km}})
+        sent = columns_sent(parse_rank_request(request), None)
+    except InvalidRequestError:
+        with pytest.raises(AhaError):
+            read_log([path], site=site)
+        return
+    log = read_log([path], site=site)
+    np.testing.assert_array_equal(with_columns(log.values, log.columns, sent.columns), sent.values)
 
 
 @pytest.mark.parametrize(

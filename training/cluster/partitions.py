@@ -29,9 +29,10 @@ from training.dataset.counts import total
 from training.dataset.examples import Examples, examples_of, owners_of
 from training.dataset.split import Census, bounded
 from training.logs.arrays import Arrays, Picker, Pile, join
-from training.logs.assembly import Reading, assemble, empty_log, order_of
+from training.logs.assembly import Reading, assemble, empty_log
 from training.logs.chunks import Stream
 from training.logs.headers import check_headers
+from training.logs.ordering import order_of
 from training.logs.outcomes import events_of
 from training.logs.rows import Tally
 from training.logs.strangers import Sharing

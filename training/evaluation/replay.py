@@ -58,6 +58,11 @@ class Client:
 
 def replay(log: Log, client: Client) -> Iterator[Answer]:
     """Rank each clickout's list, then send the clickout. The log must have been read with its text."""
+    if len(log.columns) or "action_type" not in log.text.column_names:
+        raise AhaError(
+            "`aha replay` plays only logs in trivago's format, without [learn] columns. "
+            "To score this log, use `aha evaluate`."
+        )
     judged = {int(event): index for index, event in enumerate(log.clickouts["event"])}
     pending: list[dict[str, Any]] = []
     with progress("Replaying", len(judged)) as advance:
@@ -99,6 +104,8 @@ def _in_order(log: Log) -> Iterator[tuple[int, dict[str, Any]]]:
             user, impressions = log.users[index], row["impressions"] or []
             if log.events["action"][index] != Action.CLICKOUT:
                 impressions = []
+            if log.events["action"][index] == Action.BOOKING and log.events["price"][index] >= 0:
+                row["value"] = float(log.events["price"][index])
             row.update(
                 session_id=f"{run}-{log.sessions[index]}",
                 user_id=None if user == NONE or not log.events["timestamp"][index] else f"{run}-{user}",

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ranker.arrays import Doubles, Ints, Records, offsets, spans
 from ranker.errors import AhaError
 from ranker.events import UNLISTED, Action
-from ranker.ids import NONE, hash_hotel, hash_name
+from ranker.ids import hash_hotel, hash_name
 from ranker.site import NO_SITE, Site
 from training.logs.arrays import Arrays, Pile, unit_of
 from training.logs.chunks import NOT_LISTED, Chunk, Stream, clean
@@ -20,13 +20,13 @@ from training.logs.formats import read_rows
 from training.logs.headers import check_headers
 from training.logs.layouts import HOTELS, LOG, SEARCHES, is_learnt
 from training.logs.log import CLICKOUT, Log
+from training.logs.ordering import follow, order_of
 from training.logs.outcomes import events_of
 from training.logs.rows import Arrow, Tally
 from training.logs.search_rows import clean_searches
+from training.logs.spellings import text_of
 from training.logs.strangers import Sharing
 
-UNTIMED = "no timestamp in a session that has them"
-REPEATED = "repeated event"
 NO_LIST = "clickout without a list"
 
 
@@ -52,13 +52,9 @@ class Reading:
         for rows in read_rows(paths, log, self.tally, beside=hotels, first_number=first_number):
             source = rows.source
             if source.layout.kind == SEARCHES.kind:
-                chunk = clean_searches(rows, hash_once)
+                chunk = clean_searches(rows, hash_once, keep_text)
             else:
                 chunk = clean(rows, hash_once, keep_text)
-            if keep_text and chunk.stream != "log":
-                raise AhaError(
-                    f"{source.path} is a {source.layout.kind}. This command needs trivago's format."
-                )
             self.texts.append(chunk.text)
             self.names |= chunk.names | {hash_name(label): label for label in filter(is_learnt, chunk.arrays)}
             self.headers[source.path] = source.header
@@ -76,7 +72,12 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_
     for chunk in reading.chunks(paths, keep_text):
         piles[chunk.stream].add(chunk.arrays)
     check_headers(reading.headers, site)
-    if piles.keys() - {"log"}:
+    if has_tables := bool(piles.keys() - {"log"}):
+        if keep_text and "log" in piles:
+            raise AhaError(
+                "This command cannot read logs in trivago's format together with tables of hotels shown. "
+                "Name the files of one kind."
+            )
         tables = piles["searches"].take(), piles["events"].take()
         piles["log"].add(events_of(*tables, reading.files, reading.tally, reading.dropped))
         reading.tally.require_stray()
@@ -85,7 +86,10 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_
         raise empty_log(paths, reading.tally.dropped + reading.dropped)
     log, order = assemble(arrays, reading)
     Sharing.of(log).require_own_sessions(clock_ids=reading.clock_ids)
-    return replace(log, text=pa.concat_tables(reading.texts).take(order)) if keep_text else log
+    if not keep_text:
+        return log
+    texts = reading.texts
+    return replace(log, text=text_of(log, texts) if has_tables else pa.concat_tables(texts).take(order))
 
 
 def empty_log(paths: Sequence[Path], dropped: Counter[str]) -> AhaError:
@@ -97,12 +101,9 @@ def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
     """The log of whole sessions, and the rows that its events were. It empties `arrays`, to free them."""
     dropped = reading.tally.dropped + reading.dropped
     order = order_of(arrays, dropped)
-    arrived = np.flatnonzero(arrays["events"]["action"] == Action.CLICKOUT)
+    at, arrivals = follow(order, arrays["events"]["action"] == Action.CLICKOUT)
     events, sessions = arrays.pop("events").take(order), arrays.pop("sessions")[order]
-    at = np.flatnonzero(events["action"] == Action.CLICKOUT)
-    clickouts, lists, hotels, filters = _clickouts(
-        events, at, arrays.pop("shown"), arrived.searchsorted(order[at]), dropped
-    )
+    clickouts, lists, hotels, filters = _clickouts(events, at, arrays.pop("shown"), arrivals, dropped)
     labels = sorted(filter(is_learnt, arrays), key=hash_name)
     log = Log(
         events=events,
@@ -130,32 +131,6 @@ def _values(arrays: Arrays, labels: Sequence[str], lists: Ints, hotels: Ints) ->
     for place, label in enumerate(labels):
         values[:, place] = arrays.pop(label)[lists if unit_of(label) == "lists" else hotels]
     return values
-
-
-def order_of(arrays: Arrays, dropped: Counter[str]) -> Ints:
-    """The events to keep, by (session, timestamp, step, arrival)."""
-    events, sessions, timed = arrays["events"], arrays["sessions"], arrays["timed"]
-    kept = np.ones(len(events), bool)
-    if not timed.all():
-        # At time 0 such an event would come first, and tell earlier clicks of their future.
-        kept[~timed] = ~np.isin(sessions[~timed], sessions[timed])
-        dropped[UNTIMED] = int((~kept).sum())
-    repeats = _repeats(sessions, np.where(kept, events["identity"], NONE))
-    kept[repeats] = False
-    dropped[REPEATED] = len(repeats)
-    arrivals = [arrays["arrivals"]] if "arrivals" in arrays else []  # or else they stand in that order
-    order = np.lexsort((*arrivals, events["step"], events["timestamp"], sessions))
-    return order[kept[order]]
-
-
-def _repeats(sessions: Ints, identities: Ints) -> Ints:
-    """The events whose session already has their identity."""
-    suspects = np.flatnonzero(identities != NONE)
-    if np.diff(np.sort((sessions ^ identities)[suspects])).all():  # far quicker than what follows
-        return suspects[:0]
-    order = suspects[np.lexsort((identities[suspects], sessions[suspects]))]
-    repeats: Ints = order[1:][(np.diff(sessions[order]) == 0) & (np.diff(identities[order]) == 0)]
-    return repeats
 
 
 def _clickouts(

@@ -16,6 +16,7 @@ from ranker.arrays import Array, Bools, Doubles, Floats, Ints, offsets
 from ranker.events import MAX_PRICE, NO_STEP
 from ranker.ids import WHOLE_FLOAT
 from ranker.list_text import BRACKETS, SEPARATOR
+from ranker.requests.limits import MAX_FILTERS, MAX_ID_LENGTH, MAX_TEXT_LENGTH
 from ranker.timestamps import FORMS, to_milliseconds
 from training.logs.layouts import is_learnt
 from training.logs.rows import Arrow, Fault, Rows
@@ -26,7 +27,20 @@ AMBIGUOUS = -3
 
 BAD_TIMESTAMP = Fault("unreadable timestamp", f"Write it as {FORMS}.")
 BAD_STEP = Fault("unreadable step", "Write a whole number, from 0 up.")
+TOO_LONG = Fault(
+    "over-long text",
+    f"An id may have {MAX_ID_LENGTH} characters and other text {MAX_TEXT_LENGTH}, "
+    f"and a row may have {MAX_FILTERS} filters.",
+)
 BAD_VALUE = Fault("unreadable, negative or infinite value", "Write a plain number, from 0 up.")
+
+# In characters, as in a request.
+LONGEST = {
+    **dict.fromkeys(
+        ("session_id", "user_id", "event_id", "search_id", "item_id", "impressions"), MAX_ID_LENGTH
+    ),
+    **dict.fromkeys(("reference", "platform", "city", "device", "current_filters"), MAX_TEXT_LENGTH),
+}
 
 
 @dataclass(frozen=True)
@@ -103,7 +117,20 @@ def read_text(rows: Rows, column: str) -> Cells:
     # A hotel written as NULL is one whose id was lost, like `unknown`. It keeps its place in the list.
     # In a site's own columns, `ranker.values` knows the markers.
     markers = [""] if column == "impressions" or is_learnt(column) else row.null_markers(column)
-    return Cells(rows, column, _trim(values, markers), encoded.indices.to_numpy(), starts)
+    cells = Cells(rows, column, _trim(values, markers), encoded.indices.to_numpy(), starts)
+    if column in LONGEST and column in rows.columns:
+        _drop_long(cells, encoded.dictionary)
+    return cells
+
+
+def _drop_long(cells: Cells, written: Arrow) -> None:
+    is_long = pc.greater(pc.utf8_length(written), LONGEST[cells.column]).fill_null(False)
+    faulty = cells.count(cells.spread(is_long)) > 0 if is_long.true_count else np.zeros(len(cells.rows), bool)
+    if cells.column == "current_filters":
+        faulty |= cells.lengths > MAX_FILTERS
+    first = next(column for column in LONGEST if column in cells.rows.columns)
+    # Each row counts once as checked, however many of its columns are.
+    cells.rows.check(faulty, TOO_LONG, cells.column, np.full(len(faulty), cells.column == first))
 
 
 def _trim(text: Arrow, markers: Iterable[str]) -> Arrow:

@@ -1,6 +1,6 @@
 """A block of a log's rows, checked as the service would check them, and hashed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -77,7 +77,7 @@ class Chunk:
     simulated: bool
     clock_ids: bool  # its session ids are the seconds at which the sessions began
     names: dict[int, str]
-    text: Arrow = None
+    text: Arrow  # on request: a log's rows, or the `distinct_ids` of a table
 
 
 def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) -> Chunk:
@@ -143,14 +143,25 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
         arrays[label] = read_column(rows, label, clickouts)[clickouts]
     if is_table:
         arrays |= _links(rows, cells["search_id"], actions)
+        text = (
+            distinct_ids(cells[name] for name in ("search_id", "session_id", "user_id"))
+            if keep_text
+            else None
+        )
+    else:
+        text = _text(cells, events["step"], prices).filter(kept) if keep_text else None
     return Chunk(
         "events" if is_table else "log",
         arrays,
-        is_simulated(sessions),
+        is_simulated(sessions) or is_simulated(cells["search_id"]),
         are_clock_times(sessions, timestamps),
         spellings(cells) | own_actions,
-        _text(cells, events["step"], prices).filter(kept) if keep_text else None,
+        text,
     )
+
+
+def distinct_ids(columns: Iterable[Cells]) -> Arrow:
+    return pa.concat_arrays([cells.values for cells in columns])
 
 
 def is_simulated(ids: Cells) -> bool:

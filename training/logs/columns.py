@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ranker.arrays import Bools, Doubles
+from ranker.requests.limits import MAX_TEXT_LENGTH
 from ranker.values import MAX_NUMBER, read_value, read_written
 from training.logs.cells import Cells, plain_numbers, read_text
 from training.logs.rows import Rows
@@ -24,10 +25,18 @@ def read_column(rows: Rows, column: str, among: Bools | bool = True) -> Doubles:
     return read_cells(Cells(rows, column, encoded.dictionary, encoded.indices.to_numpy()), among)
 
 
+def _read_text(text: str, *, any_length: bool, points_group: bool) -> float:
+    if len(text) > MAX_TEXT_LENGTH and not any_length:
+        raise ValueError(f"a request could not send it, as it has over {MAX_TEXT_LENGTH} characters")
+    return read_written(text, points_group)
+
+
 def read_cells(cells: Cells, among: Bools | bool = True) -> Doubles:
     """A value for each cell. The distinct ones are read once, and plain numbers by Arrow."""
     if pa.types.is_string(cells.values.type):
-        read = functools.partial(read_written, points_group=cells.points_group)
+        read = functools.partial(
+            _read_text, any_length=cells.column.startswith("hotel."), points_group=cells.points_group
+        )
         values = plain_numbers(cells)
     else:
         read, values = functools.partial(read_value), np.full(len(cells.values), math.nan)

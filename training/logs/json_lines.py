@@ -10,7 +10,7 @@ import orjson
 import pyarrow as pa
 
 from ranker.arrays import Ints, offsets
-from training.logs.layouts import MEASURES, TRUTHS, is_learnt, require_within_limits
+from training.logs.layouts import MEASURES, NUMBERS, TRUTHS, is_learnt, require_within_limits
 from training.logs.rows import Arrow, Fault, Rows, Source
 from training.logs.streams import read_lines
 
@@ -115,6 +115,8 @@ def _scalar_text(source: Source, name: str, values: list[Any], lines: Ints) -> A
                 source.fail(line, f"{name} holds {str(value)[:80]}. Write a string or a number there.")
             if type(value) is float and abs(value) >= 2**53 and name not in MEASURES:
                 source.fail(line, f"{name} has lost digits as the float {value}. Write it as a string.")
+            if type(value) is float and value % 1 > 0 and name not in NUMBERS:
+                source.fail(line, f"{name} holds the fraction {value}. Write a string or a whole number.")
     if kinds - {str, type(None)}:
         values = [None if value is None else _as_text(value) for value in values]
     return pa.array(values, pa.string())

@@ -15,6 +15,7 @@ SEPARATORS = dict.fromkeys(["impressions", "prices", "current_filters", "propert
 SEPARATORS["item_recommendations"] = " "
 AMOUNTS = ("prices", "price", "value")
 MEASURES = (*AMOUNTS, "timestamp")  # their last digits matter little, unlike an id's
+NUMBERS = (*MEASURES, "step", "position", "clicked", "booked")  # the others of ours are ids and names
 TRUTHS = ("clicked", "booked")
 TO_SITE_FILE = "If the columns have other names, `aha site FILE...` writes a site file that maps them."
 

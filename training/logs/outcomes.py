@@ -89,7 +89,10 @@ def _share_askers(searches: Arrays, table: Arrays, search: Ints, links: Array) -
     """A search and its events each take from the other the session, the user and the time that they lack."""
     askers, events = searches["askers"], table["events"]
     for name, of_events in (("session", table["sessions"]), ("user", table["users"])):
-        told, given = np.zeros(len(askers), np.int64), of_events != NONE
+        told, given = (
+            np.zeros(len(askers), np.int64),
+            np.flatnonzero(of_events != NONE)[::-1],
+        )  # the first wins
         told[search[given]] = of_events[given]
         askers[name][:-1] = _first_known(askers[name], told)[:-1]
         of_events[:] = _first_known(of_events, askers[name][search])
@@ -129,7 +132,8 @@ def _outcomes_in_rows(searches: Arrays, table: Arrays, search: Ints) -> tuple[Ar
     rows = np.r_[clicks, bookings]
     owners, is_booking = search_of_row[rows], np.arange(len(rows)) >= len(clicks)
     askers, events = searches["askers"][owners], np.zeros(len(rows), EVENT)
-    events["timestamp"], events["step"] = np.minimum(askers["timestamp"], booked_at[rows]), MAX_STEP
+    latest = np.where(booked_at[rows] > 0, booked_at[rows], NEVER)  # no click follows its booking
+    events["timestamp"], events["step"] = np.minimum(askers["timestamp"], latest), MAX_STEP
     events["reference"], events["position"] = searches["impressions"][rows], UNLISTED
     events["action"] = np.where(is_booking, Action.BOOKING, Action.CLICKOUT)
     events["price"] = outcomes["value"][rows]

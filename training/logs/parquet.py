@@ -10,7 +10,7 @@ import pyarrow.parquet
 
 from ranker.arrays import offsets
 from ranker.errors import AhaError
-from training.logs.layouts import AMOUNTS, MEASURES, TRUTHS, is_learnt
+from training.logs.layouts import AMOUNTS, MEASURES, NUMBERS, TRUTHS, is_learnt
 from training.logs.rows import Arrow, Rows, Source
 
 BLOCK_ROWS = 50_000
@@ -71,6 +71,8 @@ def _float_text(source: Source, name: str, array: Arrow) -> Arrow:
     if pc.any(pc.greater_equal(pc.abs(wide), exact)).as_py():
         raise AhaError(f"{source.path}: {name} has lost digits as {array.type}. Export it as text or int64.")
     whole = pc.equal(pc.floor(wide), wide)
+    if name not in NUMBERS and pc.any(pc.less(pc.floor(wide), wide)).as_py():
+        raise AhaError(f"{source.path}: {name} holds fractions. Export it as text or int64.")
     return pc.if_else(whole, wide.cast(pa.int64(), safe=False).cast(pa.string()), array.cast(pa.string()))
 
 

@@ -13,7 +13,7 @@ from ranker.ids import hash_id, hash_name
 from ranker.values import FALSE, Form, forms_of
 from training.logs.arrays import SHOWN
 from training.logs.cells import UNREADABLE, read_amounts, read_ids, read_prices, read_text, read_timestamps
-from training.logs.chunks import BAD_PRICE, Chunk, is_simulated, spellings
+from training.logs.chunks import BAD_PRICE, Chunk, distinct_ids, is_simulated, spellings
 from training.logs.columns import read_column
 from training.logs.layouts import in_scope
 from training.logs.rows import Fault, Rows
@@ -29,7 +29,7 @@ ASKER = np.dtype([(name, "<i8") for name in ("session", "user", "timestamp", "fi
 OUTCOME = np.dtype([("position", "<f8"), ("value", "<f4"), ("clicked", "?"), ("booked", "?")])
 
 
-def clean_searches(rows: Rows, hash_hotel: Callable[[str | None], int]) -> Chunk:
+def clean_searches(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) -> Chunk:
     ids = {name: read_ids(rows, name) for name in ("search_id", "session_id", "user_id")}
     names = {name: read_text(rows, name) for name in ("platform", "city", "device")}
     hotels, filters = read_ids(rows, "item_id", hotels=True), read_text(rows, "current_filters")
@@ -70,7 +70,12 @@ def clean_searches(rows: Rows, hash_hotel: Callable[[str | None], int]) -> Chunk
     arrays |= {label: read_column(rows, label)[kept] for label in in_scope(rows.columns, "fields")}
     simulated = is_simulated(ids["session_id"]) or is_simulated(ids["search_id"])
     return Chunk(
-        "searches", arrays, simulated, are_clock_times(ids["session_id"], timestamps), spellings(names)
+        "searches",
+        arrays,
+        simulated,
+        are_clock_times(ids["session_id"], timestamps),
+        spellings(names),
+        distinct_ids([*ids.values(), hotels]) if keep_text else None,
     )
 
 

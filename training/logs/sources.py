@@ -9,7 +9,6 @@ import numpy as np
 
 from ranker.arrays import Array, Ints
 from ranker.errors import AhaError
-from ranker.ids import NONE
 from ranker.journal.entries import files_in
 from ranker.journal.erasures import Erased, find_erased
 from ranker.lists import with_columns
@@ -18,6 +17,7 @@ from training.logs import assembly
 from training.logs.formats import sort_sources
 from training.logs.journal.reading import log_of
 from training.logs.log import Log
+from training.logs.ordering import follow, order_of
 
 ERASED = "event of an erased session or user"
 
@@ -77,30 +77,24 @@ def _in_order(log: Log, erased: Erased) -> Log:
     """Each event once, by (session, timestamp, step, arrival), and none of an erased visitor."""
     sessions = np.r_[_hashes(erased.sessions), log.sessions[np.isin(log.users, _hashes(erased.users))]]
     gone = np.isin(log.sessions, sessions)
-    # Of the copies of a clickout, one that has a list goes before any that has none.
-    keys, listed = log.sessions ^ log.events["identity"], np.zeros(len(gone), bool)
+    kept, dropped = np.flatnonzero(~gone), log.dropped + Counter({ERASED: int(gone.sum())})
+    listed = np.zeros(len(gone), bool)  # of a clickout's copies, one that has a list is kept
     listed[log.clickouts["event"]] = True
-    bare = ~gone & ~listed & (log.events["identity"] != NONE) & np.isin(keys, keys[listed])
-    kept = np.flatnonzero(~gone & ~bare)
-    repeats: Counter[str] = Counter()
-    arrays = {"events": log.events[kept], "sessions": log.sessions[kept], "timed": np.ones(len(kept), bool)}
-    order = kept[assembly.order_of(arrays, repeats)]
-
-    places = np.full(len(gone), -1)
-    places[order] = np.arange(len(order))
-    clickouts = log.clickouts.copy()
-    clickouts["event"] = places[clickouts["event"]]
-    usable = np.argsort(clickouts["event"])[(clickouts["event"] < 0).sum() :]
+    order = kept[
+        order_of({"events": log.events[kept], "sessions": log.sessions[kept]}, dropped, listed[kept])
+    ]
+    places, numbers = follow(order, listed)
+    usable = np.argsort(log.clickouts["event"])[numbers]
+    clickouts = log.clickouts[usable]
+    clickouts["event"] = places
     assert log.served
     return replace(
         log,
         events=log.events[order],
         sessions=log.sessions[order],
         users=log.users[order],
-        clickouts=clickouts[usable],
-        dropped=log.dropped
-        + repeats
-        + Counter({ERASED: int(gone.sum()), assembly.REPEATED: int(bare.sum())}),
+        clickouts=clickouts,
+        dropped=+dropped,
         served=log.served.take(usable),
     )
 
