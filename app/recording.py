@@ -54,8 +54,10 @@ class Recorder:
         """Return once the store and the journal have done it, or raise UnconfirmedError."""
         hashed = hash_id(visitor_id)
         erase = self._store.erase_session if whom == "session" else self._store.erase_user
-        await self._stored(erase(hashed))
-        await self._journaled("erasure", erasure_line(whom, hashed), 1)
+        try:
+            await self._stored(erase(hashed))
+        finally:  # the journal need not keep a visitor for as long as the store is in trouble
+            await self._journaled("erasure", erasure_line(whom, hashed), 1)
 
     async def _stored(self, change: Awaitable[None]) -> None:
         started = perf_counter()

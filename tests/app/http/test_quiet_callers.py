@@ -71,7 +71,7 @@ def test_a_connection_is_closed_wherever_its_caller_stops_or_trickles(service):
         callers = [caller(stack, service, sent) for sent in stops]
         assert a_trickle_is_cut_off_beside_a_steady_caller(stack, service)  # while the others wait
         answers = [connection.makefile("rb").read().split(b"HTTP/1.1 ")[1:] for connection in callers]
-    assert [[int(answer[:3]) for answer in own] for own in answers] == list(stops.values())
+    assert [[int(answer[:3]) for answer in replies] for replies in answers] == list(stops.values())
 
 
 def a_trickle_is_cut_off_beside_a_steady_caller(stack, service):

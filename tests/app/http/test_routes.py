@@ -148,8 +148,8 @@ def test_an_action_on_no_hotel_is_accepted_counted_and_logged(service, client):
     actions = "interaction item image", "clickout item", "search for poi"
     answer = client.post("/events", json=[PHOTO, *(event | {"action_type": action} for action in actions)])
     assert (answer.json(), metric(service, "aha_no_reference_total")) == ({"accepted": 4}, before + 2)
-    own = answer.headers["x-request-id"]
-    [entry] = wait_for(lambda: [e for e in service.entries("request") if e["request_id"] == own])
+    request_id = answer.headers["x-request-id"]
+    [entry] = wait_for(lambda: [e for e in service.entries("request") if e["request_id"] == request_id])
     assert "No `reference` in 2" in entry["cause"]
 
 

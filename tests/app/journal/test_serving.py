@@ -169,7 +169,9 @@ def test_replicas_remove_an_erased_visitors_lines_by_themselves_from_open_files_
             event = PHOTO | {"session_id": "kept"}
             kept += httpx.post(f"{first.url}/events", json=event, timeout=60).json()["accepted"]
             return sum(
-                entry["lines"] for own in (first, second) for entry in own.entries("erased lines removed")
+                entry["lines"]
+                for replica in (first, second)
+                for entry in replica.entries("erased lines removed")
             )
 
         wait_for(lambda: removed() == 3, seconds=90)

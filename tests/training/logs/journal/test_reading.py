@@ -24,10 +24,10 @@ def clicks(*paths):
     examples, letters = examples_of(read_log(paths)), {hash_hotel(letter): letter for letter in "abcdefgh"}
     return [
         "".join(
-            letters[hotel].upper() if i == own.labels[0] else letters[hotel]
-            for i, hotel in enumerate(own.lists.impressions[own.rows()])
+            letters[hotel].upper() if i == batch.labels[0] else letters[hotel]
+            for i, hotel in enumerate(batch.lists.impressions[batch.rows()])
         )
-        for own in examples.batches(1)
+        for batch in examples.batches(1)
     ]
 
 
@@ -103,8 +103,8 @@ def test_training_sees_what_the_ranking_saw_and_nothing_that_came_later(tmp_path
 
 
 def test_a_clickout_that_joins_nothing_but_carries_its_list_is_used_like_a_logs(tmp_path):
-    own = clickout("sim-1", 2, "b", impressions=["a", "b"], prices=[10, None])
-    write(tmp_path, own, event("sim-1", 1, Action.IMAGE, "a"), event("sim-1", 3, Action.IMAGE, "b"))
+    listing = clickout("sim-1", 2, "b", impressions=["a", "b"], prices=[10, None])
+    write(tmp_path, listing, event("sim-1", 1, Action.IMAGE, "a"), event("sim-1", 3, Action.IMAGE, "b"))
     log = read_log([tmp_path])
     assert clicks(tmp_path) == ["aB"]
     assert history(examples_of(log), 0)["reference"].tolist() == [hash_hotel("a")]
