@@ -1,8 +1,12 @@
 """What the API's functions take."""
 
+import os
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
+
+from ranker.errors import AhaError
 
 
 class Frame(Protocol):
@@ -16,3 +20,10 @@ Data: TypeAlias = AnyPath | Frame
 Logs: TypeAlias = Data | Sequence[Data]
 Preset: TypeAlias = Literal["default", "paper"]
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+
+
+def path_of(given: AnyPath, argument: str) -> Path:
+    """No shell has expanded a `~` in it."""
+    if not isinstance(given, str | PathLike):
+        raise AhaError(f"`{argument}` is of type {type(given).__name__}. Give a path.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111, as pathlib's fails on a name such as ~draft

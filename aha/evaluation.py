@@ -2,10 +2,11 @@
 
 import tempfile
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aha.arguments import AnyPath, Data, Logs, Preset
+from aha.arguments import AnyPath, Data, Logs, Preset, path_of
 from aha.errors import fixable
 from aha.figures import Figures
 from aha.model import Model, load
@@ -113,7 +114,7 @@ def predict(model: Model | AnyPath, log: Logs, out: AnyPath, *, site: AnyPath | 
     from training.evaluation import evaluate as judging
     from training.evaluation.submission import check_replaceable
 
-    path = Path(out)
+    path = path_of(out, "out")
     if any(path.resolve().is_relative_to(given.resolve()) for given in paths_among(log)):
         raise AhaError(f"Writing {path} would overwrite the log or add to it. Name a file elsewhere.")
     check_replaceable(path)
@@ -132,7 +133,7 @@ def score(submission: Data, truth: Data) -> "Score":
 
 
 def _loaded(model: Model | AnyPath, site: AnyPath | None, items: Data | None = None) -> Model:
-    if not isinstance(model, Model | str) and not hasattr(model, "__fspath__"):
+    if not isinstance(model, Model | str | PathLike):
         raise AhaError(f"`model` is of type {type(model).__name__}. Give the model first, and then the log.")
     if not isinstance(model, Model):
         return load(model, items=items, site=site)

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from aha.arguments import Data, Logs
+from aha.arguments import Data, Logs, path_of
 from ranker.disk import writing_to
 from ranker.errors import AhaError
 from ranker.list_text import split_list
@@ -36,7 +36,7 @@ def named_parts(given: Logs, argument: str) -> dict[str, Data]:
 
 
 def paths_among(given: Logs) -> list[Path]:
-    return [Path(part) for part in named_parts(given, "log").values() if isinstance(part, str | PathLike)]
+    return [path_of(part, name) for name, part in named_parts(given, "log").items() if isinstance(part, str | PathLike)]
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def as_files(given: Logs, argument: str) -> Iterator[list[Path]]:
         return
     with tempfile.TemporaryDirectory(prefix="aha-") as folder:
         files = {
-            name: Path(part) if isinstance(part, str | PathLike) else _write(part, name, Path(folder))
+            name: path_of(part, name) if isinstance(part, str | PathLike) else _write(part, name, Path(folder))
             for name, part in parts.items()
         }
         try:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aha.arguments import AnyPath, Data, Logs
+from aha.arguments import AnyPath, Data, Logs, path_of
 from aha.frames import as_file, as_files
 from ranker.bundle.bundle import Bundle
 from ranker.ids import NONE
@@ -25,7 +25,7 @@ BUSY_SESSIONS, BUSY_SHARE = 20, 0.2  # more than both of these is much for one v
 
 
 def load_site(path: AnyPath | None) -> Site:
-    return read_site(Path(path) if path else None)
+    return read_site(None if path is None else path_of(path, "site"))
 
 
 def load_log(given: Logs, site: Site = NO_SITE, *, keep_text: bool = False) -> Log:

@@ -4,9 +4,9 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args, overload
 
-from aha.arguments import AnyPath, Data, Device, Frame
+from aha.arguments import AnyPath, Data, Device, Frame, path_of
 from aha.display import Displayed, Table
 from aha.errors import fixable
 from aha.figures import Figures
@@ -168,8 +168,10 @@ def load(
     from ranker.bundle.bundle import load_bundle
     from ranker.site import read_site
 
-    terms = read_site(Path(site) if site else None)
-    model = Model(load_bundle(_bundle_in(Path(models), version), device), terms)
+    if device not in get_args(Device):
+        raise AhaError(f"device={device!r}: choose one of {', '.join(get_args(Device))}.")
+    terms = read_site(None if site is None else path_of(site, "site"))
+    model = Model(load_bundle(_bundle_in(path_of(models, "models"), version), device), terms)
     return model if items is None else model.with_items(items)
 
 

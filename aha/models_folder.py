@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from aha.arguments import AnyPath
+from aha.arguments import AnyPath, path_of
 from aha.display import Displayed, Table
 from aha.errors import fixable
 from aha.figures import Figures, Moment
@@ -50,7 +50,7 @@ class ModelsFolder(Displayed):
     """Running services follow a change within seconds."""
 
     def __init__(self, path: AnyPath = "models") -> None:
-        self.path = Path(path)
+        self.path = path_of(path, "path")
         registry.check_folder(self.path)
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from aha.arguments import AnyPath, Logs
+from aha.arguments import AnyPath, Logs, path_of
 from aha.display import Displayed, Table
 from aha.errors import fixable
 from ranker.disk import writing_to
@@ -31,7 +31,7 @@ def simulate(out: AnyPath, sessions: int = 10_000, seed: int = 0) -> Simulation:
     """Write a made-up click log and hotel file in trivago's format into the folder `out`."""
     from training import simulator
 
-    with writing_to(folder := Path(out)):
+    with writing_to(folder := path_of(out, "out")):
         made = simulator.simulate(folder, sessions, seed)
     files = folder / simulator.LOG_FILE, folder / simulator.HOTELS_FILE
     return Simulation(*files, made.rows, made.sessions, made.clickouts, made.hotels)

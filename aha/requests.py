@@ -25,8 +25,9 @@ UNNAMED_SESSION = "this session"
 
 
 def rank(bundle: Bundle, explainer: Explainer, site: Site, arguments: Json) -> Ranking[Any]:
-    sent = _rows(arguments.pop("events", None))
-    body = {name: _as_json(value, name) for name, value in arguments.items() if value is not None}
+    given = {name: value for name, value in arguments.items() if value is not None}
+    sent, given["context"] = _rows(given.pop("events", ())), _as_dict(given.get("context"))
+    body = {name: _as_json(value, name) for name, value in given.items()}
     if body.get("session_id") is None:
         body["session_id"] = _only_session(sent)
     request = parse_rank_request(json.dumps(body).encode())
@@ -54,10 +55,12 @@ def _explained(item: Ranked, account: Json) -> Explained:
 
 
 def _rows(events: Any) -> list[Json]:
-    rows = _as_json(() if events is None else events, "events")
     if _is_frame(events):
-        rows = [dict(zip(rows, cells, strict=True)) for cells in zip(*rows.values(), strict=True)]
-    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        columns = _as_json(events, "events")
+        rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    else:
+        rows = _as_json(map(_as_dict, events), "events") if isinstance(events, Iterable) else [events]
+    if not all(isinstance(row, dict) for row in rows):
         raise AhaError("events: give a list of dicts, or a DataFrame, with the fields of /events.")
     return [{name: value for name, value in row.items() if value is not None} for row in rows]
 
@@ -82,6 +85,11 @@ def _event(sent: Json, number: int, request: RankRequest, site: Site) -> Event:
     if request.user_id is None and plain_id(event.session_id) != plain_id(request.session_id):
         raise AhaError(f"events.{number}: another session counts only as the same user's. Give a `user_id`.")
     return event
+
+
+def _as_dict(row: Any) -> Any:
+    """A DataFrame's row would otherwise be taken for a list of its values."""
+    return dict(row) if hasattr(row, "keys") else row
 
 
 def _is_frame(value: Any) -> bool:

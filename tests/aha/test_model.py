@@ -45,6 +45,8 @@ def test_it_takes_the_types_of_numpy_and_pandas(model):
         (range(101, 104), (Decimal("80.00"), None, "120"), np.int64(START + 5)),
     ):
         assert model.rank(hotels, prices, events=events, timestamp=now) == expected
+    row, context = events.iloc[0], pd.Series({"nights": 2})
+    assert model.rank(HOTELS, PRICES, events=[row], context=context, timestamp=START + 5) == expected
 
 
 def test_clickouts_of_other_sessions_count_only_as_the_same_users(model):
@@ -86,7 +88,7 @@ def test_a_callers_text_stays_text_in_a_table(model):
     assert ranking[0].features[0].meaning in str(ranking)
 
 
-def test_a_model_is_loaded_by_its_folder_its_version_or_its_role(model, tmp_path):
+def test_a_model_is_loaded_by_its_folder_its_version_or_its_role(model, tmp_path, monkeypatch):
     models = shutil.copytree(model.path.parent, tmp_path / "models")
     shutil.copytree(model.path, models / "next")
     with pytest.raises(aha.AhaError, match="is the candidate"):
@@ -98,8 +100,11 @@ def test_a_model_is_loaded_by_its_folder_its_version_or_its_role(model, tmp_path
     } == {"next"}
     assert [listed.validation.mrr for listed in folder.list()] == [model.validation.mrr] * 2
     assert "candidate</td>" in folder._repr_html_()
-    with pytest.raises(aha.AhaError, match="no folder"):
-        aha.load(tmp_path / "absent")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert aha.load("~/models").is_current
+    for arguments, cause in (({"models": "~/absent"}, "no folder"), ({"site": {}}, "`site` is of type dict"), ({"device": "gpu"}, "cuda")):
+        with pytest.raises(aha.AhaError, match=cause):
+            aha.load(**{"models": models} | arguments)
 
 
 def test_it_ranks_on_a_plain_install_in_a_project_with_its_own_app_and_training(model, tmp_path):
