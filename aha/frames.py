@@ -36,7 +36,11 @@ def named_parts(given: Logs, argument: str) -> dict[str, Data]:
 
 
 def paths_among(given: Logs) -> list[Path]:
-    return [path_of(part, name) for name, part in named_parts(given, "log").items() if isinstance(part, str | PathLike)]
+    return [
+        path_of(part, name)
+        for name, part in named_parts(given, "log").items()
+        if isinstance(part, str | PathLike)
+    ]
 
 
 @contextmanager
@@ -48,7 +52,9 @@ def as_files(given: Logs, argument: str) -> Iterator[list[Path]]:
         return
     with tempfile.TemporaryDirectory(prefix="aha-") as folder:
         files = {
-            name: path_of(part, name) if isinstance(part, str | PathLike) else _write(part, name, Path(folder))
+            name: path_of(part, name)
+            if isinstance(part, str | PathLike)
+            else _write(part, name, Path(folder))
             for name, part in parts.items()
         }
         try:

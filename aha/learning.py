@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aha.arguments import AnyPath, Data, Logs, Preset
+from aha.arguments import AnyPath, Data, Logs, Preset, path_of
 from aha.errors import fixable
 from aha.model import Model, load
 from aha.retraining import Retraining
@@ -41,7 +41,7 @@ def train(
     from aha.recipes import changes_of
     from training.settings import Recipe
 
-    folder, terms = Path(models), inputs.load_site(site)
+    folder, terms = path_of(models, "models"), inputs.load_site(site)
     recipe = Recipe(preset, changes_of(terms, changes, settings))
     registry.refuse_bundle(folder)
     hotels = inputs.load_hotels(items, terms)
@@ -97,9 +97,9 @@ def retrain(
     from ranker.journal.erasures import remove_erased
     from training.pipeline import retrain as pipeline
 
-    folder = Path(models)
+    journal, folder = path_of(journal, "journal"), path_of(models, "models")
     with writing_to(folder):
-        removal = remove_erased(Path(journal))  # first, as it is owed whatever becomes of the rest
+        removal = remove_erased(journal)  # first, as it is owed whatever becomes of the rest
         if keep < 1:
             raise AhaError(f"keep={keep} would delete the new model. Keep 1 or more.")
         registry.check_folder(folder)

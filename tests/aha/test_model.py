@@ -102,7 +102,11 @@ def test_a_model_is_loaded_by_its_folder_its_version_or_its_role(model, tmp_path
     assert "candidate</td>" in folder._repr_html_()
     monkeypatch.setenv("HOME", str(tmp_path))
     assert aha.load("~/models").is_current
-    for arguments, cause in (({"models": "~/absent"}, "no folder"), ({"site": {}}, "`site` is of type dict"), ({"device": "gpu"}, "cuda")):
+    for arguments, cause in (
+        ({"models": "~/absent"}, "no folder"),
+        ({"site": {}}, "`site` is of type dict"),
+        ({"device": "gpu"}, "cuda"),
+    ):
         with pytest.raises(aha.AhaError, match=cause):
             aha.load(**{"models": models} | arguments)
 

@@ -6,6 +6,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import aha
 from tests import made_up
@@ -64,7 +65,9 @@ def site(tmp_path_factory):
     (folder / "site.toml").write_text(SITE)
     hotels = pd.DataFrame({"item_id": [f"h{i}" for i in range(40)], "review_score": np.linspace(5, 9, 40)})
     log = as_frame(site_events(150, 0, 75))
+    generator = torch.get_rng_state()
     model = aha.train(log, items=hotels, models=folder / "models", site=folder / "site.toml", **QUICK)
+    assert torch.get_rng_state().equal(generator), "Training reseeded its caller's torch."
     aha.ModelsFolder(folder / "models").promote(model.version)
     events = site_events(12, 1, 4)
     clickouts = [i for i, event in enumerate(events) if "impressions" in event]
@@ -74,8 +77,12 @@ def site(tmp_path_factory):
 def test_the_model_learnt_the_sites_own_data(site):
     schema = site.model.bundle.schema
     assert {column.name: column.kind for column in schema.columns} == {
-        "nights": "number", "check_in": "date", "member": "boolean",
-        "km": "number", "chain": "category", "review_score": "number",
+        "nights": "number",
+        "check_in": "date",
+        "member": "boolean",
+        "km": "number",
+        "chain": "category",
+        "review_score": "number",
     }
     assert {action.name for action in schema.actions} == {"wish", "booking"}
     figures = aha.evaluate(site.model, as_frame(site.events))

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -29,6 +30,20 @@ CURVE_POINTS, CURVE_LISTS = 10, 2_000
 WARM_UP = 0.04  # the share of the steps over which an annealed rate first rises
 
 
+@contextmanager
+def _torch_left_as_found() -> Iterator[None]:
+    """The process may be a notebook, with torch models of its own."""
+    threads, deterministic = torch.get_num_threads(), torch.get_deterministic_debug_mode()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        if torch.get_deterministic_debug_mode() != deterministic:
+            torch.set_deterministic_debug_mode(deterministic)
+
+
+@_torch_left_as_found()
 def train_network(job: Job) -> Trained:
     settings, device = job.settings.network, choose_device(job.settings.network)
     torch.set_num_threads(job.threads)
