@@ -1,7 +1,7 @@
 """A ranked list, and the reasons for its order."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from aha.display import Displayed, Table
 
@@ -33,6 +33,7 @@ class Explained(NamedTuple):
     base: float
     features: list[Reason]  # those that moved it most, largest first
     others: float
+    payoff: dict[str, Any] | None = None  # for a goal beyond clicks: `per_click`, `typical` and `factors`
 
 
 Item = TypeVar("Item", Ranked, Explained)

@@ -51,7 +51,9 @@ def with_actions_of(bundle: Bundle, site: Site) -> Site:
 
 def _explained(item: Ranked, account: Json) -> Explained:
     reasons = [Reason(**feature) for feature in account["features"]]
-    return Explained(*item, account["scores"], account["base"], reasons, account["others"])
+    return Explained(
+        *item, account["scores"], account["base"], reasons, account["others"], account.get("payoff")
+    )
 
 
 def _rows(events: Any) -> list[Json]:

@@ -14,7 +14,8 @@ class Item(BaseModel):
 
     item_id: str
     score: float = Field(
-        description="A bundle's estimate that this hotel is the one clicked. "
+        description="By the bundle's goal, the chance that this hotel is the one clicked or booked, or the "
+        "value expected from it. "
         "The rule gives 1 to the hotel touched last; otherwise it is 0."
     )
 
@@ -36,6 +37,14 @@ class Reason(BaseModel):
     xgboost: float | None = Field(description="Null for the rule.")
 
 
+class Payoff(BaseModel):
+    """What a click on the hotel is worth, in bookings or in value: `typical` times all the `factors`."""
+
+    per_click: float
+    typical: float
+    factors: dict[str, float] = Field(description="By feature.")
+
+
 class ExplainedItem(Item):
     """`base`, the contributions and `others` add up to the forests' weighted margin, or the rule's score."""
 
@@ -43,6 +52,7 @@ class ExplainedItem(Item):
     base: float
     features: list[Reason] = Field(description="Those that moved it most, largest first.")
     others: float = Field(description="The sum of the other features' contributions.")
+    payoff: Payoff | None = Field(None, description="Only where the goal is bookings or value.")
 
 
 class Ranking(BaseModel):

@@ -9,7 +9,8 @@ import numpy as np
 from ranker.arrays import Doubles, Floats
 from ranker.bundle.blend import MODELS, Scores
 from ranker.bundle.bundle import Bundle
-from ranker.features import compute
+from ranker.bundle.encoding import encode
+from ranker.features import Features, compute
 from ranker.forest import Shapley
 from ranker.lists import Lists
 
@@ -34,8 +35,8 @@ class Explainer:
         in the blend. The network has a score here, but no share in the contributions.
         """
         bundle = self._bundle
-        matrix = compute(lists, bundle.tables, bundle.columns, bundle.manifest.clock).matrix[rows]
-        if not len(matrix):
+        features = compute(lists, bundle.tables, bundle.columns, bundle.manifest.clock)
+        if not len(matrix := features.matrix[rows]):
             return []
         # A row per hotel: each feature's contribution in log-odds, and last the forest's mean margin.
         lightgbm, xgboost = (
@@ -43,12 +44,38 @@ class Explainer:
         )
         weights = bundle.manifest.blend["lightgbm"], bundle.manifest.blend["xgboost"]
         mean = np.average([lightgbm, xgboost], axis=0, weights=weights)
+        payoffs = self._payoffs(features, rows)
         return [
             {
                 "scores": {model: float(getattr(scores, model)[row]) for model in MODELS},
                 **self._account(matrix[i], mean[i], lightgbm[i], xgboost[i]),
+                **payoffs[i],
             }
             for i, row in enumerate(rows)
+        ]
+
+    def _payoffs(self, features: Features, rows: list[int]) -> list[dict[str, Any]]:
+        """For a goal beyond clicks: `typical` times the `factors` is what a click on the hotel is worth."""
+        payoff, encoding = self._bundle.payoff, self._bundle.encoding
+        if payoff is None:
+            return [{}] * len(rows)
+        columns, terms = (
+            payoff.columns(encoding),
+            payoff.terms(features.matrix, encode(features, encoding))[rows],
+        )
+        factors = {
+            self._features[column].name: np.exp(terms[:, columns == column].sum(axis=1))
+            for column in np.unique(columns[terms.any(axis=0)])
+        }
+        return [
+            {
+                "payoff": {
+                    "per_click": math.exp(payoff.base + terms[i].sum()),
+                    "typical": math.exp(payoff.base),
+                    "factors": {name: float(factor[i]) for name, factor in factors.items()},
+                }
+            }
+            for i in range(len(rows))
         ]
 
     def _account(self, values: Floats, mean: Doubles, lightgbm: Doubles, xgboost: Doubles) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from ranker.bundle.bundle import load_bundle
+from ranker.bundle.explain import Explainer
 from ranker.bundle.manifest import write_manifest
 from ranker.bundle.payoff import PAYOFF, Payoff
 from ranker.errors import AhaError, BundleError
@@ -96,6 +97,17 @@ def test_the_report_tells_what_a_click_is_worth(for_value):
         r"Half of them come within [345] days.*>(1\.9|2\.0)\d for twice the price.*>hotel<", report
     )
     assert "MRR by value" in report
+
+
+def test_an_explanation_tells_what_a_click_is_worth(for_value, bundle):
+    lists = one_list(["h0", "h0", "h9"], [80, 160, 80])
+    scores = for_value.score(lists)
+    cheap, dear, other = (one["payoff"] for one in Explainer(for_value).explain(lists, scores, [0, 1, 2]))
+    assert dear["factors"]["price"] / cheap["factors"]["price"] == pytest.approx(2, rel=0.1)
+    assert cheap["factors"]["hotel"] > 2 * other["factors"]["hotel"]
+    assert cheap["per_click"] == pytest.approx(cheap["typical"] * np.prod(list(cheap["factors"].values())))
+    assert (scores.blend / [one["per_click"] for one in (cheap, dear, other)]).sum() == pytest.approx(1)
+    assert "payoff" not in Explainer(bundle).explain(lists, bundle.score(lists), [0])[0]
 
 
 def test_the_probes_cover_the_payoff(for_value, tmp_path):
