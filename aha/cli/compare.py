@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 import aha
-from aha.cli.options import Changes, Json
+from aha.cli.options import Changes, Json, Models
 
 Journal = Annotated[Path, typer.Argument(envvar="AHA_JOURNAL", help="The service's journal folder.")]
 Since = Annotated[
@@ -20,6 +20,10 @@ By = Annotated[
 Html = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a page with plots over time.")
 ]
+Goal = Annotated[
+    Literal["clicks", "bookings", "value"] | None,
+    typer.Option(help="What decides. By default the live bundle's goal, or bookings if there are enough."),
+]
 
 
 def compare(
@@ -27,11 +31,15 @@ def compare(
     since: Since = None,
     by: By = None,
     html: Html = None,
+    goal: Goal = None,
+    models: Models = Path("models"),
     changes: Changes = None,
     as_json: Json = False,
 ) -> None:
-    """Give each model's clicks a user from the journal, and say which is better."""
-    comparison = aha.compare(journal, since=since, by=by, html=html, changes=changes or ())
+    """Give each model's clicks, bookings and value a user from the journal, and say which is better."""
+    comparison = aha.compare(
+        journal, since=since, by=by, html=html, goal=goal, models=models, changes=changes or ()
+    )
     print(json.dumps(comparison.to_dict(), indent=2) if as_json else comparison)
     if html:
         print(f"Wrote {html}.", file=sys.stderr)

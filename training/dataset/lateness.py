@@ -1,22 +1,32 @@
 """How late bookings come, and so how much of what a click will bring can be in the log already."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ranker.arrays import Array, Doubles, Ints, Records
 from training.dataset.bookings import WINDOW_MS
 from training.dataset.counts import total
-from training.dataset.examples import Examples
 
 # Delays are counted in bins that end here, in milliseconds. The first has those that took no time at all.
 EDGES = np.r_[0, np.geomspace(1_000, WINDOW_MS, 128).round()]
 WITNESSES = 3  # the log lasts until so many visitors say so, since one of them may have a wrong clock
 LEAST_SHARE = 0.05  # a delay that fewer of the clicks are old enough for is too thinly seen to scale up fully
 
+
+class Joined(Protocol):
+    """Clicks with their bookings, such as `Examples`."""
+
+    @property
+    def booked(self) -> Records: ...
+
+    @property
+    def owners(self) -> Ints: ...
+
+
 # Runs a step on each partition's clicks, under a title.
-Partitions = Callable[[str, Callable[[int, Examples], Any]], Iterable[Any]]
+Partitions = Callable[[str, Callable[[int, Joined], Any]], Iterable[Any]]
 
 
 class Lateness(NamedTuple):
@@ -49,12 +59,12 @@ def estimate_lateness(partitions: Partitions) -> Lateness:
     return Lateness(end, arrived / arrived[-1]) if arrived[-1] else AT_ONCE
 
 
-def lateness_of(examples: Examples) -> Lateness:
+def lateness_of(examples: Joined) -> Lateness:
     """Of a log that is in one piece."""
     return estimate_lateness(lambda _, step: [step(0, examples)])
 
 
-def _last_seen(examples: Examples) -> Ints:
+def _last_seen(examples: Joined) -> Ints:
     """When each of the latest few visitors last clicked or booked."""
     latest_first = np.argsort(-examples.booked["booked_at"])
     firsts = np.unique(examples.owners[latest_first], return_index=True)[1]

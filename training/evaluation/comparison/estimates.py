@@ -5,14 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranker.arrays import Array, Bools, Doubles, Records
+from ranker.bundle.payoff import Goal
 from training.dataset.visitors import MOST_CLICKS
 from training.evaluation.figures import FEWEST_USERS, Bootstrap, middle
 
 LIST_FIGURES = {  # each is one sum over another
     "ctr": ("clicked_lists", "lists"),
     "mrr": ("reciprocals", "clicks"),
+    "ndcg": ("ndcgs", "clicked_lists"),
     "weighted_mrr": ("weighted_reciprocals", "inverse_propensities"),
 }
+
+
+def per_user_key(goal: Goal) -> str:
+    return f"{goal}_per_user"
 
 
 class Estimate(NamedTuple):
@@ -37,10 +43,15 @@ class Estimator:
 
     def __init__(self, encounters: Records) -> None:
         self.encounters, self._bootstrap = encounters, Bootstrap(encounters["visitor"])
+        self.earned: dict[Goal, Array] = {  # by each visitor, within the bound
+            "clicks": encounters["clickouts"].clip(max=MOST_CLICKS),
+            "bookings": encounters["bookings"].clip(max=MOST_CLICKS),
+            "value": encounters["value"] * MOST_CLICKS / encounters["bookings"].clip(MOST_CLICKS),
+        }
 
-    def clicks_per_user(self, part: Bools) -> Estimate:
+    def per_user(self, goal: Goal, part: Bools) -> Estimate:
         arrivals = part & self.encounters["arrival"]
-        return self._ratio(np.minimum(self.encounters["clickouts"], MOST_CLICKS) * arrivals, arrivals)
+        return self._ratio(self.earned[goal] * arrivals, arrivals)
 
     def list_figures(self, part: Bools) -> dict[str, Estimate]:
         weights = self.encounters["weight"] * part
@@ -52,6 +63,6 @@ class Estimator:
     def _ratio(self, top: Array, bottom: Array) -> Estimate:
         with np.errstate(invalid="ignore"):  # 0/0
             value = float(top.sum() / bottom.sum())
-            if len(np.unique(self.encounters["visitor"][bottom > 0])) < FEWEST_USERS:
+            if np.isnan(value) or len(np.unique(self.encounters["visitor"][bottom > 0])) < FEWEST_USERS:
                 return Estimate(value, None)
             return Estimate(value, self._bootstrap.totals(top) / self._bootstrap.totals(bottom))

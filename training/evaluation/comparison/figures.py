@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Bools, Ints, Records
+from ranker.bundle.payoff import GOALS, Goal
 from training.dataset.attention import Weighting
+from training.dataset.goal import ENOUGH_BOOKINGS
 from training.dataset.visitors import MOST_CLICKS
-from training.evaluation.comparison.estimates import LIST_FIGURES, Estimator
+from training.evaluation.comparison.estimates import LIST_FIGURES, Estimator, per_user_key
 from training.evaluation.comparison.pairs import Pair, judge, side_by_side
 from training.evaluation.comparison.table import tabulate
 from training.evaluation.comparison.traffic import Group, SliceField, read_traffic
@@ -22,15 +24,26 @@ ALL_MODELS = "all models"  # stands for a model where those of one arm are taken
 
 
 class Comparison:
-    """Of the lists served and the clickouts made from `since` on. `weighting` is for `weighted_mrr` alone."""
+    """Of what was served, clicked and booked from `since` on. `weighting` is for `weighted_mrr` alone.
+
+    The verdicts go by `goal`. Without one they go by bookings if there are enough, and else by clicks.
+    """
 
     def __init__(
-        self, folder: Path, weighting: Weighting, since: int = 0, by: SliceField | None = None
+        self,
+        folder: Path,
+        weighting: Weighting,
+        since: int = 0,
+        by: SliceField | None = None,
+        goal: Goal | None = None,
     ) -> None:
         traffic = read_traffic(folder, since, by)
         self._by, self._simulated, self._left_out = by, traffic.simulated, traffic.left_out
+        self._to_come = traffic.bookings_to_come
         self._groups, self._slices, self.encounters = tabulate(traffic.visitors, weighting)
         self._estimator = Estimator(self.encounters) if self._groups else None
+        has_bookings = self.encounters["bookings"].clip(max=MOST_CLICKS).sum() >= ENOUGH_BOOKINGS
+        self.goal: Goal = goal or ("bookings" if has_bookings else "clicks")
 
     @property
     def estimator(self) -> Estimator:
@@ -55,6 +68,8 @@ class Comparison:
             figures["by"] = {"field": self._by, "slices": slices}
         arms = np.unique([group.arm for group in self._groups], return_inverse=True)[1]
         return figures | {
+            "goal": self.goal,
+            "bookings_to_come": self._to_come,
             "users_in_several_arms": self._users_with_several(arms[self.encounters["group"]]),
             "users_with_several_models": self._users_with_several(self.encounters["group"]),
             "bounded": {
@@ -62,6 +77,7 @@ class Comparison:
                 "users": _users(self.encounters[self.encounters["weight"] < 1]),
                 "clickouts_left_out": int((self.encounters["clickouts"] - MOST_CLICKS).clip(0).sum()),
             },
+            "excess_bookings": int((self.encounters["bookings"] - MOST_CLICKS).clip(0).sum()),
             "simulated": self._simulated,
             **self._left_out,
         }
@@ -77,7 +93,7 @@ class Comparison:
         by_list = {group: self.estimator.list_figures(part) for group, part in parts.items()}
         rows = [
             group._asdict()
-            | {"clicks_per_user": self.estimator.clicks_per_user(part).as_json()}
+            | {per_user_key(goal): self.estimator.per_user(goal, part).as_json() for goal in GOALS}
             | _counts(self.encounters[part])
             | {name: estimate.as_json() for name, estimate in by_list[group].items()}
             for group, part in parts.items()
@@ -85,9 +101,10 @@ class Comparison:
         differences = []
         for this, minus in itertools.combinations(parts, 2):
             pair = self.pair(this, minus)
+            pair = pair._replace(this=pair.this & within, minus=pair.minus & within)
             differences.append(
                 {"this": this._asdict(), "minus": minus._asdict()}
-                | judge(self.estimator, pair._replace(this=pair.this & within, minus=pair.minus & within))
+                | judge(self.estimator, pair, self.goal)
                 | {name: by_list[this][name].minus(by_list[minus][name]).as_json() for name in LIST_FIGURES}
             )
         return {"models": rows, "differences": differences}
@@ -105,6 +122,7 @@ def _counts(encounters: Records) -> dict[str, int]:
     return {
         "visitors": int(encounters["arrival"].sum()),
         "clickouts": int(encounters["clickouts"].clip(max=MOST_CLICKS).sum()),
+        "bookings": int(encounters["bookings"].clip(max=MOST_CLICKS).sum()),
         "lists": int(encounters["lists"].sum()),
         "clicks": int(encounters["clicks"].sum()),
         "users": _users(encounters),

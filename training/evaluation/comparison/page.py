@@ -29,7 +29,8 @@ def page(comparison: Comparison, report: dict[str, Any]) -> str:
             differences_plot(comparison, differences),
         ]
     if by := report.get("by"):
-        parts += [f"<h2>By {by['field']}</h2>", table(*wording.slices_table(by))]
+        parts += [f"<h2>By {by['field']}</h2>", table(*wording.slices_table(by, report["goal"]))]
+    parts += ["<h2>The lists</h2>", *_paragraphs([wording.LIST_NOTE]), table(*wording.lists_table(report))]
     return document("Live comparison", parts)
 
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranker.arrays import Bools, Records
-from training.evaluation.comparison.estimates import Estimate, Estimator
+from ranker.bundle.payoff import GOALS, Goal
+from training.evaluation.comparison.estimates import Estimate, Estimator, per_user_key
 from training.evaluation.figures import FEWEST_USERS
 
 FLUKE = 0.001  # about how often a random split loses some of its visitors to `side_by_side`
 FEWEST_TURNS = 3  # from one group's visitors to the other's; fewer are a promotion, or one and its rollback
-SMALLEST_GAIN = 0.01  # worth waiting for, as a share of the clicks
+SMALLEST_GAIN = 0.01  # worth waiting for, as a share of what the better side earns
 
 # To show in four tests of five, a difference must be so many times half its 95% interval.
 _NEEDED = 1 + NormalDist().inv_cdf(0.8) / NormalDist().inv_cdf(0.975)
@@ -47,13 +48,14 @@ def side_by_side(encounters: Records, this: Bools, minus: Bools) -> Pair:
     return pair if mingled and max(shares_kept) >= 0.5 else whole
 
 
-def judge(estimator: Estimator, pair: Pair) -> dict[str, Any]:
-    this, minus = estimator.clicks_per_user(pair.this), estimator.clicks_per_user(pair.minus)
+def judge(estimator: Estimator, pair: Pair, goal: Goal) -> dict[str, Any]:
+    sides = {one: (estimator.per_user(one, pair.this), estimator.per_user(one, pair.minus)) for one in GOALS}
+    this, minus = sides[goal]
     difference, both = this.minus(minus), pair.this | pair.minus
-    # A bootstrap is too sure of itself while hardly anyone has clicked.
-    enough = np.count_nonzero(estimator.encounters["clickouts"][both]) >= FEWEST_USERS
+    # A bootstrap is too sure of itself while hardly anyone has clicked, or booked.
+    enough = np.count_nonzero(estimator.earned[goal][both]) >= FEWEST_USERS
     return {
-        "clicks_per_user": difference.as_json(),
+        **{per_user_key(one): Estimate.minus(*sides[one]).as_json() for one in GOALS},
         "baseline": minus.as_json()["value"],
         "visitors": {"this": int(pair.this.sum()), "minus": int(pair.minus.sum())},
         "side_by_side": pair.side_by_side,
@@ -62,13 +64,13 @@ def judge(estimator: Estimator, pair: Pair) -> dict[str, Any]:
     } | (_verdict(difference, max(this.value, minus.value), int(both.sum())) if enough else {})
 
 
-def _verdict(difference: Estimate, clicks_per_user: float, visitors: int) -> dict[str, Any]:
+def _verdict(difference: Estimate, per_user: float, visitors: int) -> dict[str, Any]:
     if difference.interval is None:
         return {}
     low, high = difference.interval
     if low > 0 or high < 0:
         return {"verdict": "better" if low > 0 else "worse"}
-    sought = max(abs(difference.value), SMALLEST_GAIN * clicks_per_user)
+    sought = max(abs(difference.value), SMALLEST_GAIN * per_user)
     more = visitors * (_NEEDED * (high - low) / 2 / sought) ** 2 - visitors
     if more <= 0:
         return {"verdict": "level"}

@@ -1,4 +1,4 @@
-"""The comparison over time. A visitor's clicks all count at the time of their first list."""
+"""The comparison over time. A visitor's clicks and bookings all count at the time of their first list."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,18 +28,19 @@ def models_plot(comparison: Comparison, models: Sequence[dict[str, Any]]) -> str
     periods = np.digitize(encounters["first"], edges[1:-1])
     middles = (edges[:-1] + edges[1:]) / 2
     figure = Figure((9, 5), layout="constrained")
-    clicks, visitors = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    earned, visitors = figure.subplots(2, sharex=True, height_ratios=(2, 1))
     rows, lines = sorted(models, key=lambda row: row["last"], reverse=True)[:MOST_MODELS], []
     for row in rows:
         served = comparison.part(Group(row["arm"], row["model"])) & encounters["arrival"]
         parts = [served & (periods == period) for period in range(PERIODS)]
-        lines.append(_band(clicks, middles, list(map(comparison.estimator.clicks_per_user, parts))))
+        estimates = [comparison.estimator.per_user(comparison.goal, part) for part in parts]
+        lines.append(_band(earned, middles, estimates))
         visitors.plot(_dates(middles), [part.sum() for part in parts], ".-")
-    clicks.set_ylabel("clicks a user")
+    earned.set_ylabel(f"{comparison.goal} a user")
     visitors.set(ylabel="new visitors", ylim=(0, None))
     visitors.set_xlabel(TIME)
     figure.legend(lines, list(map(name, rows)), loc="outside upper center", ncols=3, frameon=False)
-    return image(figure, "Clicks a user and new visitors over time, for each model")
+    return image(figure, f"{comparison.goal.title()} a user and new visitors over time, for each model")
 
 
 @rc_context(STYLE)
@@ -52,15 +53,15 @@ def differences_plot(comparison: Comparison, differences: Sequence[dict[str, Any
     panels = figure.subplots(len(pairs), sharex=True, squeeze=False).flat
     for axes, (pair, difference) in zip(panels, pairs, strict=True):
         this, minus = (
-            [comparison.estimator.clicks_per_user(side & (first <= time)) for time in times]
+            [comparison.estimator.per_user(comparison.goal, side & (first <= time)) for time in times]
             for side in (pair.this, pair.minus)
         )
         _band(axes, times, list(map(Estimate.minus, this, minus)))
         axes.axhline(0, color="grey", linewidth=1)
         axes.set_title(f"{name(difference['this'])} against {name(difference['minus'])}")
-        axes.set_ylabel("clicks a user")
+        axes.set_ylabel(f"{comparison.goal} a user")
     figure.axes[-1].set_xlabel(TIME)
-    return image(figure, "The difference in clicks a user, as visitors came")
+    return image(figure, f"The difference in {comparison.goal} a user, as visitors came")
 
 
 def _edges(comparison: Comparison, periods: int) -> Doubles:

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ranker.arrays import Records
-from training.dataset.attention import Weighting, count_places
+from training.dataset.attention import Weighting
 from training.dataset.visitors import MOST_CLICKS
 from training.evaluation.comparison.traffic import Encounter, Group, Visitor
+from training.evaluation.earnings import earnings
+from training.evaluation.ndcg import against_ideal, ideal_order
 
 MOST_SLICES = 60  # the rarer values share one more
 NOT_GIVEN, OTHERS = "(not given)", "(all others)"
@@ -23,11 +25,14 @@ ENCOUNTER = np.dtype(
         ("last", "i8"),
         ("arrival", "?"),  # it is the one by which its visitor counts
         ("clickouts", "i8"),  # all of the visitor's, if it is
+        ("bookings", "i8"),  # likewise
+        ("value", "f8"),  # of those bookings, or NaN if no visitor's has one
         ("weight", "f8"),  # of the sums below; under 1 for a visitor with more than MOST_CLICKS
         ("lists", "i8"),
         ("clicked_lists", "i8"),
         ("clicks", "i8"),
         ("reciprocals", "f8"),  # of the places clicked
+        ("ndcgs", "f8"),  # of the lists clicked
         ("inverse_propensities", "f8"),
         ("weighted_reciprocals", "f8"),
     ]
@@ -57,12 +62,26 @@ def tabulate(visitors: Mapping[int, Visitor], weighting: Weighting) -> Table:
         table[name] = [getattr(encounter, name) for encounter in encounters]
     table["arrival"] = [owner.arrival is one for owner, one in zip(owners, encounters, strict=True)]
     table["clickouts"] = table["arrival"] * [owner.clickouts for owner in owners]
+    table["bookings"] = table["arrival"] * [len(owner.bookings) for owner in owners]
+    values = _values(visitors)
+    table["value"] = np.where(table["arrival"], [values[key] for key, _ in owned], 0)
     slices, table["slice"] = _slices([(owner.arrival or owner.encounters[0]).slice for owner in owners])
-    _add_clicks(table, encounters, _allowed(weighting, visitors))
+    _add_clicks(table, encounters, weighting)
     _, index = np.unique(table["visitor"], return_inverse=True)
     clicks = np.maximum(np.bincount(index, table["clicks"]), np.bincount(index, table["clickouts"]))
     table["weight"] = MOST_CLICKS / np.maximum(clicks, MOST_CLICKS)[index]
     return Table(groups, slices, table)
+
+
+def _values(visitors: Mapping[int, Visitor]) -> dict[int, float]:
+    """Of each one's bookings together, or NaN if no booking at all came with a value."""
+    values = np.array([value for visitor in visitors.values() for value in visitor.bookings])
+    if not np.isnan(values).all():
+        values = earnings(np.ones(len(values)), values, "value")
+    bookers = [number for number, visitor in enumerate(visitors.values()) for _ in visitor.bookings]
+    return dict(
+        zip(visitors, np.bincount(np.array(bookers, np.int64), values, len(visitors)).tolist(), strict=True)
+    )
 
 
 def _slices(values: Sequence[str]) -> tuple[list[str], list[int]]:
@@ -72,21 +91,18 @@ def _slices(values: Sequence[str]) -> tuple[list[str], list[int]]:
     return names, [numbers.get(value, MOST_SLICES) for value in values]
 
 
-def _allowed(weighting: Weighting, visitors: Mapping[int, Visitor]) -> Weighting:
-    """No more than MOST_CLICKS of a visitor have a say in how fast attention falls off."""
-    by_visitor = (
-        [click for one in visitor.encounters for click in one.clicks] for visitor in visitors.values()
-    )
-    clicks = [click for all_of_one in by_visitor for click in all_of_one[:MOST_CLICKS]]
-    places, lengths = np.array(clicks, np.int64).reshape(-1, 2).T
-    return weighting.within(count_places(places, lengths))
-
-
 def _add_clicks(table: Records, encounters: Sequence[Encounter], weighting: Weighting) -> None:
     table["clicks"] = [len(encounter.clicks) for encounter in encounters]
     rows = np.repeat(np.arange(len(table)), table["clicks"])
-    places = np.array([click.place for encounter in encounters for click in encounter.clicks], np.int64)
-    weights = weighting.inverse_propensities(places)
+    clicks = [
+        (click.place, click.length, click.ranking, click.booked)
+        for encounter in encounters
+        for click in encounter.clicks
+    ]
+    places, lengths, lists, booked = np.array(clicks, np.int64).reshape(-1, 4).T
+    ideal, shares = ideal_order(lists, places, booked > 0)
+    table["ndcgs"] = np.bincount(rows, shares * against_ideal(places, ideal), len(table))
+    weights = weighting.allowed_by(table["visitor"][rows], places, lengths).inverse_propensities(places)
     table["reciprocals"] = np.bincount(rows, 1 / places, len(table))
     table["inverse_propensities"] = np.bincount(rows, weights, len(table))
     table["weighted_reciprocals"] = np.bincount(rows, weights / places, len(table))

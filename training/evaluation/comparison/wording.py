@@ -3,16 +3,22 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ranker.bundle.payoff import GOALS, Goal
+from training.dataset.visitors import MOST_CLICKS
+from training.evaluation.comparison.estimates import per_user_key
 from training.evaluation.figures import SIMULATED, with_interval
 
 Json = dict[str, Any]
 
 LEGEND = (
-    "A visitor counts, with all of their clickouts, for the model that served their first list. Brackets are "
+    "A visitor counts, with all that they did, for the model that served their first list. Brackets are "
     "95% intervals. The figures are fair only if visitors were split at random."
 )
+LIST_NOTE = "MRR and NDCG describe the lists that were clicked, and decide nothing."
 LEFT_OUT = {
     "uncounted_clickouts": "clickouts of visitors who got no list, or of visits begun before --since",
+    "uncounted_bookings": "bookings of visitors who got no list, or of visits begun before --since",
+    "excess_bookings": f"bookings beyond one visitor's {MOST_CLICKS}, with their share of the value",
     "replayed_lines": "lines that `aha replay` made up",
     "torn_lines": "torn lines",
 }
@@ -45,41 +51,72 @@ def fair_differences(figures: Json) -> list[Json]:
     return fair or differences
 
 
+def has_bookings(report: Json) -> bool:
+    return any(row["bookings"] for row in report["models"])
+
+
+def _goals(report: Json) -> list[Goal]:
+    """Those worth showing, the one that decides first."""
+    valued = any(row["value_per_user"]["value"] for row in report["models"])
+    shown = {"clicks": True, "bookings": has_bookings(report), "value": valued}
+    return [report["goal"], *(goal for goal in GOALS if shown[goal] and goal != report["goal"])]
+
+
 def models_table(report: Json) -> Cells:
+    return _models_table(report, _goals(report))
+
+
+def _models_table(figures: Json, goals: list[Goal]) -> Cells:
+    counts = ["visitors", "clickouts"] + ["bookings"] * ("bookings" in goals)
+    rows = [
+        (
+            name(row),
+            *(_estimate(row[per_user_key(goal)]) for goal in goals),
+            *(f"{row[key]:,}" for key in counts),
+        )
+        for row in _arms_first(figures, "models")
+    ]
+    return Cells(("arm: model", *(f"{goal} a user" for goal in goals), *counts), rows)
+
+
+def lists_table(report: Json) -> Cells:
     rows: list[tuple[str, ...]] = [
-        (name(row), _estimate(row["clicks_per_user"]), f"{row['visitors']:,}", f"{row['clickouts']:,}")
+        (name(row), _estimate(row["mrr"]), _estimate(row["ndcg"]), f"{row['lists']:,}")
         for row in _arms_first(report, "models")
     ]
-    return Cells(("arm: model", "clicks a user", "visitors", "clickouts"), rows)
+    return Cells(("arm: model", "MRR", "NDCG", "lists"), rows)
 
 
 def verdicts(report: Json) -> Iterator[str]:
+    goal, *others = _goals(report)
     for difference in fair_differences(report):
         this, minus, visitors = name(difference["this"]), name(difference["minus"]), difference["visitors"]
         yield (
-            f"{this} against {minus}: {_verdict(difference)}. The difference in clicks a user is "
-            f"{_gain(difference)}, over {visitors['this']:,} and {visitors['minus']:,} visitors."
+            f"{this} against {minus}: {_verdict(difference)}. The difference in {goal} a user is "
+            f"{_gain(difference, goal)}, over {visitors['this']:,} and {visitors['minus']:,} visitors."
+        ) + "".join(
+            f" In {one} a user it is {_estimate(difference[per_user_key(one)], '+')}." for one in others
         )
 
 
-def slices_table(by: Json) -> Cells:
+def slices_table(by: Json, goal: Goal) -> Cells:
     """With one model there is no difference to give, so then it has that model's own figure."""
     if not any(part["differences"] for part in by["slices"]):
-        tables = [(printable(part["value"]), models_table(part)) for part in by["slices"]]
+        tables = [(printable(part["value"]), _models_table(part, [goal])) for part in by["slices"]]
         rows = [(value, *row) for value, table in tables for row in table.rows]
         return Cells((by["field"], *tables[0][1].header), rows)
     rows = [
         (
             printable(part["value"]),
             f"{name(difference['this'])} against {name(difference['minus'])}",
-            _gain(difference),
+            _gain(difference, goal),
             f"{sum(difference['visitors'].values()):,}",
             _verdict(difference),
         )
         for part in by["slices"]
         for difference in fair_differences(part)
     ]
-    return Cells((by["field"], "models", "difference in clicks a user", "visitors", "verdict"), rows)
+    return Cells((by["field"], "models", f"difference in {goal} a user", "visitors", "verdict"), rows)
 
 
 def warnings(report: Json) -> Iterator[str]:
@@ -96,6 +133,8 @@ def warnings(report: Json) -> Iterator[str]:
 
 def notes(report: Json) -> Iterator[str]:
     yield LEGEND
+    if (to_come := report["bookings_to_come"]) >= 0.01:
+        yield f"By the delays seen so far, {to_come:.0%} of these visitors' bookings are still to come."
     if moved := report["users_with_several_models"] - report["users_in_several_arms"]:
         yield f"{_count(moved, 'user')} met several models of one arm. Use --since to judge the last alone."
     if (bounded := report["bounded"])["users"]:
@@ -118,8 +157,8 @@ def _estimate(figure: Json, sign: str = "") -> str:
     return "unknown" if figure["value"] is None else f"{figure['value']:{sign}.4f} (few users)"
 
 
-def _gain(difference: Json) -> str:
-    figure, baseline = difference["clicks_per_user"], difference["baseline"]
+def _gain(difference: Json, goal: Goal) -> str:
+    figure, baseline = difference[per_user_key(goal)], difference["baseline"]
     share = f", or {figure['value'] / baseline:+.1%}" if figure["interval"] and baseline else ""
     return _estimate(figure, "+") + share
 
