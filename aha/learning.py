@@ -95,6 +95,7 @@ def retrain(
     from aha import inputs
     from aha.recipes import changes_of
     from ranker.journal.erasures import remove_erased
+    from training.logs.journal.draws import read_draws
     from training.pipeline import retrain as pipeline
 
     journal, folder = path_of(journal, "journal"), path_of(models, "models")
@@ -111,7 +112,7 @@ def retrain(
         inputs.print_hotels_found(log, hotels, items)
         known = {"has_hotels": len(hotels.ids) > 0, "simulated": log.simulated}
         try:
-            verdict = pipeline.retrain(log, hotels, recipe, folder, live)
+            verdict = pipeline.retrain(log, hotels, recipe, folder, live, read_draws(Path(journal)))
         except pipeline.TooFewClicksError as error:
             return Retraining(removal, str(error), [], **known)
         return Retraining(removal, verdict, registry.prune(folder, keep), **known)

@@ -68,6 +68,7 @@ class Retraining(Displayed):
         clicks, users = trial["clicks"], trial["users"]
         if verdict.bounded_users:
             yield bound_note(verdict.bounded_users)
+        yield verdict.bias_note
         yield f"Wrote {verdict.bundle}, with a report in report.html."
         yield f"{measure(trial)}, on {clicks:,} later clicks by {users:,} users, new to both:"
         rows = [

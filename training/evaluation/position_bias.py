@@ -8,25 +8,27 @@ estimate is the b under which the clicks are likeliest.
 from collections import Counter
 from collections.abc import Sequence
 from statistics import mode
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from ranker.bundle.manifest import Manifest
 from training.dataset.visitors import bounded_weights
 from training.evaluation.figures import Bootstrap, middle
 from training.logs.journal.draws import DrawnClick, Draws
 
 Json = dict[str, Any]
-Source = Literal["measured", "set", "earlier", "assumed"]  # of the bias that training used
 
-BIASES = np.linspace(0, 3, 301)
+BIASES = np.arange(301) / 100
 FEWEST_VISITORS = 50  # who clicked a shuffled hotel; with fewer, a bootstrap is too sure of itself
 WIDEST_MARGIN = 0.15  # half the 95% interval of a measure that is used
 
-_NOT_USED = {
+_TOO_THIN = f"That is too little evidence (it takes a margin of {WIDEST_MARGIN} or less), so training"
+_USED = {  # by the source of the bias
+    "measured": "Training used it.",
     "set": "Training used {:.2f}, because `position_bias` was set.",
-    "earlier": "Training kept the earlier measure of {:.2f}, since a new one needs a margin within {}.",
-    "assumed": "Training assumed {:.2f}, since a measure needs a margin within {}.",
+    "earlier": _TOO_THIN + " kept the earlier measure, {:.2f}.",
+    "assumed": _TOO_THIN + " assumed {:.2f}.",
 }
 
 
@@ -36,9 +38,10 @@ def measure(draws: Draws) -> Json:
     counts = {"sessions": draws.sessions, "clicks": len(clicks)}
     visitors = np.array([click.visitor for click in clicks], np.int64)
     if len(np.unique(visitors)) < FEWEST_VISITORS:
-        return counts | {"bias": None, "curve": []}
+        return counts | {"bias": None, "top": None, "curve": []}
     bootstrap = Bootstrap(visitors, bounded_weights(visitors))
-    return counts | {"bias": _bias(clicks, bootstrap), "curve": _curve(clicks, bootstrap)}
+    top = mode(click.places[0] for click in clicks)  # 1, unless that place is mostly pinned
+    return counts | {"bias": _bias(clicks, bootstrap), "top": top, "curve": _curve(clicks, top, bootstrap)}
 
 
 def _bias(clicks: Sequence[DrawnClick], bootstrap: Bootstrap) -> Json:
@@ -57,9 +60,8 @@ def _bias(clicks: Sequence[DrawnClick], bootstrap: Bootstrap) -> Json:
     }
 
 
-def _curve(clicks: Sequence[DrawnClick], bootstrap: Bootstrap) -> list[Json]:
+def _curve(clicks: Sequence[DrawnClick], top: int, bootstrap: Bootstrap) -> list[Json]:
     """Each place's clicks over those of the top one, in the lists in which both were shuffled."""
-    top = mode(click.places[0] for click in clicks)
     clicked = np.array([click.place for click in clicks])
     beside_top = Counter(place for click in clicks if click.place == top for place in click.places)
     curve = []
@@ -80,18 +82,17 @@ def is_precise(measured: Json) -> bool:
     return bool(high - low <= 2 * WIDEST_MARGIN and high < BIASES[-1])
 
 
-def describe(measured: Json, used: float) -> str:
-    """`measured` also has the `source` of the bias that was `used`."""
-    evidence = (
-        f"{measured['clicks']:,} clicks on shuffled hotels in {measured['sessions']:,} explored sessions"
-    )
+def describe(manifest: Manifest) -> str:
+    """What a retraining measured, and which bias it used."""
+    measured, used = manifest.data["exploration"], manifest.data["position_bias"]["journaled"]
+    evidence = "{clicks:,} clicks on shuffled hotels in {sessions:,} explored sessions".format_map(measured)
     if bias := measured["bias"]:
         low, high = bias["interval"]
-        found = f"Position bias: {bias['value']:.2f} [{low:.2f}, {high:.2f}], from {evidence}."
+        found = f"The position bias is {bias['value']:.2f} [{low:.2f}, {high:.2f}], from {evidence}."
     elif measured["sessions"]:
-        found = f"Position bias: {evidence} are too few to measure it."
+        found = f"The position bias is unknown: {evidence} are too few."
     else:
-        found = "Position bias: no session was explored, so it was not measured. See AHA_EXPLORE."
-    if measured["source"] == "measured":
-        return f"{found} Training used it."
-    return f"{found} {_NOT_USED[measured['source']].format(used, WIDEST_MARGIN)}"
+        found = "The position bias is unknown: no session was explored (see AHA_EXPLORE)."
+    chosen = manifest.settings["position_bias"]
+    lowered = f" Clicks as a whole fall off more slowly, which lowered it to {used:.2f}." * (used < chosen)
+    return f"{found} {_USED[measured['source']].format(chosen)}{lowered}"

@@ -20,7 +20,10 @@ from training.dataset.split import Census, bounded, require_enough
 from training.dataset.visitors import bound_note, count_bounded
 from training.evaluation import gate
 from training.evaluation.outcomes import rank_clicks
+from training.evaluation.position_bias import describe
+from training.logs.journal.draws import NO_DRAWS, Draws
 from training.logs.log import Hotels, Log
+from training.pipeline.measured_bias import with_measured_bias
 from training.pipeline.workspace import draft_in, publish
 from training.settings import Recipe
 
@@ -41,6 +44,7 @@ class Verdict:
     shortfalls: list[str]  # where it is behind
     promoted: bool  # one that passed is not, if somebody chose another meanwhile
     bounded_users: int
+    bias_note: str  # what exploration measured of the position bias, and which one was used
 
 
 def recipe_after(live: Bundle | None, changes: Sequence[str]) -> Recipe:
@@ -55,7 +59,9 @@ def _name(change: str) -> str:
     return change.partition("=")[0].strip()
 
 
-def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle | None) -> Verdict:
+def retrain(
+    log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle | None, draws: Draws = NO_DRAWS
+) -> Verdict:
     """`live` is the current bundle. Without one, the new bundle has to beat the rule."""
     examples = examples_of(log).labelled()
     learnt = np.load(live.folder / SESSIONS) if live else np.zeros(0, np.int64)
@@ -72,14 +78,16 @@ def retrain(log: Log, hotels: Hotels, recipe: Recipe, models: Path, live: Bundle
 
     from training.pipeline.train import build, seal  # torch takes seconds to import
 
+    recipe, exploration = with_measured_bias(recipe, draws, live.manifest if live else None)
     with draft_in(models) as draft:
         run = build(log, earlier, hotels, recipe, draft)
         run.manifest.data["bounded_users"] = bounded_users
+        run.manifest.data["exploration"] = exploration
         trial = run.manifest.validation["trial"] = _compare(Bundle(draft, run.manifest, "cpu"), live, latest)
         bundle = publish(draft, models / seal(log, run, draft))
     better, shortfalls = gate.is_better(trial), gate.shortfalls(trial, live.version if live else "the rule")
     promoted = better and not shortfalls and promote(models, bundle.name, replacing=trial["against"])
-    return Verdict(bundle, trial, better, shortfalls, promoted, bounded_users)
+    return Verdict(bundle, trial, better, shortfalls, promoted, bounded_users, describe(run.manifest))
 
 
 def set_aside(examples: Examples, learnt: Ints) -> tuple[Examples, Examples]:

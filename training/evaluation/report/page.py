@@ -29,6 +29,7 @@ from training.evaluation.figures import (
     with_interval,
 )
 from training.evaluation.outcomes import MOMENTS, Outcomes
+from training.evaluation.report.bias import bias_section
 from training.evaluation.report.learnt import goal_section, schema_section
 from training.evaluation.report.markup import document, paragraph, table
 from training.evaluation.report.plots import importance_plot, learning_curves, mrr_plot
@@ -67,6 +68,7 @@ def write_report(
         goal_section(manifest, bundle),
         "<h2>Columns and actions</h2>",
         schema_section(manifest.site),
+        bias_section(manifest),
         "<h2>Ranking quality</h2><p><i>At the click</i> uses every earlier event. <i>Before browsing</i> "
         "leaves out the trailing interactions with listed hotels, as when a list is first shown. NDCG is "
         f"for {figures['lists']:,} whole lists, with a gain of 31 for a booking and 1 for a click.</p>",

@@ -24,6 +24,9 @@ class Draws(NamedTuple):
     clicks: list[DrawnClick]
 
 
+NO_DRAWS = Draws(0, [])
+
+
 class _Shuffled(NamedTuple):
     """The part of one ranking that was shuffled and returned."""
 
