@@ -132,11 +132,11 @@ def aha(*arguments: object) -> str:
 
 
 @contextmanager
-def serving(models: Path, journal: Path | None = None) -> Iterator[str]:
+def serving(models: Path, journal: Path | None = None, **others: object) -> Iterator[str]:
     """The URL of a service on a free loopback port. Its store is new, and is waited for on a busy machine."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("ab") as log:
         patience = {"read_timeout_ms": 10_000, "write_timeout_ms": 10_000}
-        settings = environment(models=models, journal=journal, data_dir=folder, port=0, **patience)
+        settings = environment(models=models, journal=journal, data_dir=folder, port=0, **patience, **others)
         with subprocess.Popen([*AHA, "serve"], env=settings, stdout=log, stderr=log) as service:
             try:
                 yield _url_of(service, Path(log.name))

@@ -15,6 +15,7 @@ Index = TypeVar("Index", int, Ints)
 
 FEWEST_HOTELS = 2_000
 MOST_HOTELS = 1_000_000
+PER_RATING = 0.5  # of appeal
 SYLLABLES = [consonant + vowel for consonant in "bdlmnrstv" for vowel in "aeio"]
 COUNTRIES = ["Aldoria", "Brevany", "Calmora", "Drusia", "Estovar", "Fenland", "Galvia", "Halmark", "Istrel"]
 
@@ -65,7 +66,7 @@ def build_catalogue(sessions: int) -> Catalogue:
     traits = traits_rng.standard_normal((len(city), 7), np.float32)
     comfort, service, charm, commission, markup, east, north = traits.T
     rating = 0.3 * comfort + 0.95 * service
-    appeal = 0.5 * rating + 0.85 * charm
+    appeal = PER_RATING * rating + 0.85 * charm
     standing = 0.6 * appeal + 0.3 * comfort + 0.7 * commission
     location = east + 1j * north
     price = price_level[city] * np.exp(0.4 * comfort + 0.3 * markup - 0.1 * abs(location))

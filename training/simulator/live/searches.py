@@ -8,7 +8,7 @@ import numpy as np
 
 from ranker.arrays import Doubles
 from training.logs.log import SIMULATED_PREFIX
-from training.simulator.catalogue import city_name
+from training.simulator.catalogue import PER_RATING, city_name
 from training.simulator.live.hotels import (
     CITIES,
     catalogue,
@@ -52,6 +52,7 @@ class Search:
     hotels: list[str]
     prices: list[int]
     appeal: Doubles  # of each hotel at its price, to the average visitor on such a trip
+    charm: Doubles  # the part of that appeal which no detail of a hotel tells
     commissions: Doubles  # what the site earns from a night at each
     context: dict[str, str]  # as /rank takes it
     stream: np.random.SeedSequence  # of all that chance decides about this visitor
@@ -90,6 +91,7 @@ def draw_searches(numbers: range, seed: int = 0, market: Market = PLAIN) -> list
             hotels=[ids[hotel] for hotel in hotels],
             prices=prices.tolist(),
             appeal=known.appeal[hotels] + PER_STAR * stars_of(hotels) - drawback,
+            charm=(known.appeal[hotels] - PER_RATING * known.rating[hotels]).astype(np.float64),
             commissions=commission_of(hotels) * prices,
             context={"trip": "business" if on_business else "leisure"} if market.trips else {},
             stream=visitor_stream,
