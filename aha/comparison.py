@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from aha.arguments import AnyPath
+from aha.arguments import AnyPath, path_of
 from aha.display import Displayed, Table
 from aha.errors import fixable
 from aha.figures import Estimate, Json
@@ -98,19 +98,20 @@ def compare(
     from training.evaluation.comparison import figures
     from training.settings import SMALLEST, Recipe
 
-    if html and not Path(html).parent.is_dir():
-        raise AhaError(f"There is no folder {Path(html).parent} for {html}. Create it, or name another.")
+    journal, html = path_of(journal, "journal"), path_of(html, "html") if html else None
+    if html and not html.parent.is_dir():
+        raise AhaError(f"There is no folder {html.parent} for {html}. Create it, or name another.")
     if by not in (None, "platform", "device"):
         raise AhaError(f"by={by!r}: choose 'platform' or 'device'.")
     chosen = Recipe(changes=changes_of(NO_SITE, changes, settings | {"goal": goal})).settings(SMALLEST)
-    goal = _live_goal(Path(models)) if chosen.goal == "auto" else chosen.goal
+    goal = _live_goal(path_of(models, "models")) if chosen.goal == "auto" else chosen.goal
     start = _start(str(since or 0))
-    traffic = figures.Comparison(Path(journal), Weighting.of(chosen.model_dump()), start, by, goal)
+    traffic = figures.Comparison(journal, Weighting.of(chosen.model_dump()), start, by, goal)
     report = traffic.as_json()
     if html:
         from training.evaluation.comparison.page import page
 
-        replace_text(Path(html), page(traffic, report))
+        replace_text(html, page(traffic, report))
     return Comparison(report, f"{journal} holds no ranked list{f' since {since}' if since else ''}.")
 
 

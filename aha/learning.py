@@ -108,11 +108,11 @@ def retrain(
         live = None if version == registry.RULE else load(folder, version, device="cpu").bundle
         recipe = pipeline.recipe_after(live, changes_of(terms, changes, settings))
         hotels = inputs.hotels_after(live, items, terms)
-        log = inputs.load_journal(Path(journal))
+        log = inputs.load_journal(journal)
         inputs.print_hotels_found(log, hotels, items)
         known = {"has_hotels": len(hotels.ids) > 0, "simulated": log.simulated}
         try:
-            verdict = pipeline.retrain(log, hotels, recipe, folder, live, read_draws(Path(journal)))
+            verdict = pipeline.retrain(log, hotels, recipe, folder, live, read_draws(journal))
         except pipeline.TooFewClicksError as error:
             return Retraining(removal, str(error), [], **known)
         return Retraining(removal, verdict, registry.prune(folder, keep), **known)

@@ -46,7 +46,14 @@ def site_events(sessions, seed, users):
             event["context"] = {"nights": int(rng.integers(1, 9)), "check_in": check_in, "member": km[0] > 2}
             if rng.random() < 0.4:
                 booked = {name: event[name] for name in (*VISIT, "reference")}
-                events.append(booked | {"action_type": "booking", "value": 20.5, "step": event["step"] + 1})
+                events.append(
+                    booked
+                    | {
+                        "action_type": "booking",
+                        "value": 0.1 * sum(event["prices"]),
+                        "step": event["step"] + 1,
+                    }
+                )
     return events
 
 
@@ -66,7 +73,9 @@ def site(tmp_path_factory):
     hotels = pd.DataFrame({"item_id": [f"h{i}" for i in range(40)], "review_score": np.linspace(5, 9, 40)})
     log = as_frame(site_events(150, 0, 75))
     generator = torch.get_rng_state()
-    model = aha.train(log, items=hotels, models=folder / "models", site=folder / "site.toml", **QUICK)
+    model = aha.train(
+        log, items=hotels, models=folder / "models", site=folder / "site.toml", goal="value", **QUICK
+    )
     assert torch.get_rng_state().equal(generator), "Training reseeded its caller's torch."
     aha.ModelsFolder(folder / "models").promote(model.version)
     events = site_events(12, 1, 4)

@@ -77,7 +77,13 @@ def assert_holds(today, released, place=""):
 
 
 def test_compare_gives_the_released_figures(journal):
-    assert_holds(aha.compare(journal).to_dict(), ANSWERS["compare"])
+    comparison = aha.compare(journal, models=journal / "none")
+    assert_holds(comparison.to_dict(), ANSWERS["compare"])
+    assert [(row.arm, row.bookings_per_user.value) for row in comparison.models] == [
+        ("current", 0),
+        ("given", 0),
+    ]
+    assert "current: released</td>" in comparison._repr_html_()
 
 
 def test_evaluate_gives_the_released_figures_at_the_click(model, journal):
