@@ -19,8 +19,8 @@ from ranker.tables import Tables
 
 # Counted among the places that `seen` and `pinned` leave free. What a click tells of the bias grows with the
 # spread of the places' logarithms. The top place tells the most and costs the most, so it is given up only
-# in the lists that are measured.
-FIRST_LIST_PLACES, LATER_PLACES = (1, 3, 9, 20), (2, 3, 9, 20)
+# in the lists that are measured, and only in half of those.
+WITH_TOP, BELOW_TOP = (1, 3, 9, 20), (2, 3, 9, 20)
 
 
 class Draw(NamedTuple):
@@ -28,7 +28,7 @@ class Draw(NamedTuple):
 
     places: list[int]  # those that were shuffled, from 1
     lifted: int  # an index into the impressions
-    probability: float  # that this request would get this very order
+    probability: float  # that this request would get this very draw
     first: bool  # nothing was `seen` and no hotel touched yet, so no earlier draw has swayed the visitor
 
 
@@ -43,14 +43,15 @@ def explore(
     """`order` and `fixed` are indices into the one list of `lists`. It is `paged` if some were `seen`."""
     first = not paged and not IS_ON_HOTEL[lists.events["action"]].any()
     free = [place for place, index in enumerate(order) if index not in fixed]
-    slots = [place - 1 for place in (FIRST_LIST_PLACES if first else LATER_PLACES) if place <= len(free)]
-    if len(slots) < 2:
+    if len(free) < BELOW_TOP[1]:
         return list(order), None
 
     # Seeded by what a search keeps when it is ranked again, in whatever order its hotels are sent.
     hotels, rows = np.unique(lists.impressions, return_inverse=True)
     rng = np.random.default_rng(np.append(lists.contexts["session"], hotels).view(np.uint32))
     luck, moving = rng.exponential(size=len(hotels))[rows], [order[place] for place in free]
+    choices = (BELOW_TOP, WITH_TOP) if first else (BELOW_TOP,)
+    slots = [place - 1 for place in choices[int(rng.random() * len(choices))] if place <= len(free)]
 
     # The first to finish a race of exponential times wins with a chance in proportion to its speed.
     below = moving[slots[-2] + 1 :]
@@ -62,7 +63,7 @@ def explore(
     explored, places = np.array(order), np.array(free)[slots]
     explored[free] = moving
     explored[places] = rng.permutation(explored[places])
-    probability = share * speeds[winner] / speeds.sum() / math.factorial(len(slots))
+    probability = share / len(choices) * speeds[winner] / speeds.sum() / math.factorial(len(slots))
     return explored.tolist(), Draw((places + 1).tolist(), lifted, float(probability), first)
 
 

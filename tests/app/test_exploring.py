@@ -43,7 +43,7 @@ def test_explored_sessions_get_a_repeatable_change_that_is_journaled(exploring, 
         assert sorted(items, key=plain.index) == plain
         assert bool(draw) == is_explored(session, 0.5)
         if items != plain:
-            assert draw["probability"] == pytest.approx(0.5 / 16 / 24)
+            assert draw["probability"] == pytest.approx(0.5 / 2 / 16 / 24)
             changed += 1
     assert 8 < changed < 22
 

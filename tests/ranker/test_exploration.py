@@ -32,11 +32,12 @@ def test_the_share_of_sessions_is_explored_and_a_larger_share_keeps_them():
 
 
 def test_four_hotels_are_shuffled_and_the_others_keep_their_order():
-    order, made = draw("s")
-    assert (made.places, made.first) == ([1, 3, 9, 20], True)
-    shuffled = {order[place - 1] for place in made.places}
-    assert shuffled == {0, 2, 8, made.lifted}
-    assert [index for index in order if index not in shuffled] == sorted(set(range(25)) - shuffled)
+    draws = [draw(session) for session in range(20)]
+    assert {(*made.places, made.first) for _, made in draws} == {(1, 3, 9, 20, True), (2, 3, 9, 20, True)}
+    for order, made in draws:
+        shuffled = {order[place - 1] for place in made.places}
+        assert shuffled == {made.places[0] - 1, 2, 8, made.lifted}
+        assert [index for index in order if index not in shuffled] == sorted(set(range(25)) - shuffled)
 
 
 def test_a_search_gets_the_same_draw_in_whatever_order_its_hotels_are_sent():
@@ -46,15 +47,14 @@ def test_a_search_gets_the_same_draw_in_whatever_order_its_hotels_are_sent():
         assert [24 - index for index in again] == order
 
 
-def test_each_order_comes_as_often_as_its_probability_says_and_unknown_hotels_are_lifted_most():
+def test_each_draw_comes_as_often_as_its_probability_says_and_unknown_hotels_are_lifted_most():
     tables = tables_with({"h0": 9, "h1": 1, "h2": 3})  # h3 is new
     draws = [draw(session, HOTELS[:4], tables=tables) for session in range(3000)]
-    counts, chances = Counter(tuple(order) for order, _ in draws), {}
-    for order, made in draws:
-        chances[tuple(order)] = made.probability / 0.05
+    counts = Counter((made.places[0], *order) for order, made in draws)
+    chances = {(made.places[0], *order): made.probability / 0.05 for order, made in draws}
     assert sum(chances.values()) == pytest.approx(1)
     assert all(counts[order] / 3000 == pytest.approx(chance, abs=0.025) for order, chance in chances.items())
-    assert chances[3, 1, 0, 2] == pytest.approx(1 / (1 + 1 / 2 + 1 / 4) / 2)
+    assert chances[1, 3, 1, 0, 2] == pytest.approx(1 / (1 + 1 / 2 + 1 / 4) / 4)
 
 
 def test_fixed_hotels_keep_their_places_and_a_later_list_keeps_its_top():
