@@ -1,9 +1,7 @@
 """A Ray cluster as the machines that training runs on: steps are tasks, and trainers run under Ray Train."""
 
-import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +9,15 @@ from typing import Any
 import ray.train
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
-from ray.train.xgboost import XGBoostConfig
+from ray.train.v2.xgboost.xgboost_trainer import XGBoostTrainer
 
 from ranker.errors import AhaError
 from training.cluster.partitions import load_partition
-from training.cluster.peers import joined
 from training.cluster.tasks import RETRIES, sealed, spread
+from training.cluster.worker import train_share
 from training.models.job import Job, Trained, Trainer
+from training.models.network import train_network
+from training.models.xgboost import train_xgboost
 from training.pipeline.executor import Result, Step
 from training.progress import progress
 
@@ -27,6 +27,10 @@ PATIENCE = 10  # attempts, of a minute each, to place the workers when a node is
 class _Trainer(DataParallelTrainer):
     def _register_sigint_handler(self, controller: Any) -> None:
         """Ray Train's own would turn Ctrl-C into a successful exit."""
+
+
+class _XGBoostTrainer(_Trainer, XGBoostTrainer):
+    """Its workers are joined by XGBoost's own tracker."""
 
 
 class RayExecutor:
@@ -41,19 +45,18 @@ class RayExecutor:
 
     def train(self, title: str, trainer: Trainer, job: Job) -> Trained:
         job = replace(job, peers=min(self._workers, len(job.training)))
-        rabit = title == "xgboost" and job.peers > 1  # which Ray Train joins by XGBoost's own tracker
+        tracked = trainer is train_xgboost and job.peers > 1
         with (
             progress(f"Training {title} on {job.peers} of {self._workers} workers"),
             tempfile.TemporaryDirectory(dir=job.bundle.parent, ignore_cleanup_errors=True) as notes,
         ):
-            run = _Trainer(
-                _work,
-                train_loop_config={"work": sealed((trainer, job)), "join": job.peers > 1 and not rabit},
-                backend_config=XGBoostConfig() if rabit else None,
+            run = (_XGBoostTrainer if tracked else _Trainer)(
+                train_share,
+                train_loop_config={"work": sealed((trainer, job)), "join": job.peers > 1 and not tracked},
                 scaling_config=ScalingConfig(
                     num_workers=job.peers,
                     resources_per_worker={"CPU": self.cpus},
-                    use_gpu=self._gpus and title == "network",
+                    use_gpu=self._gpus and trainer is train_network,
                     placement_strategy="SPREAD",
                 ),
                 run_config=RunConfig(  # type: ignore[arg-type]
@@ -68,11 +71,3 @@ class RayExecutor:
                 raise AhaError(f"Training {title} failed on the Ray cluster: {error}") from None
         trained: Trained = result.return_value
         return trained
-
-
-def _work(config: dict[str, Any]) -> Trained:
-    trainer, job = pickle.loads(config["work"])
-    job = replace(job, rank=ray.train.get_context().get_world_rank())
-    with joined(job.rank, job.peers) if config["join"] else nullcontext():
-        trained: Trained = trainer(job)
-    return trained

@@ -11,7 +11,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from unittest.mock import patch
 
 from ranker.errors import AhaError
 from ranker.jit import cache_folder
@@ -35,13 +34,13 @@ def local_ray(cpus: Sequence[int]) -> Iterator[str]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
     # Not under TMPDIR, whose path may be too long for Ray's Unix sockets.
-    with patch.dict(os.environ, shared), tempfile.TemporaryDirectory(prefix="aha-", dir="/tmp") as home:
+    with _variables(shared), tempfile.TemporaryDirectory(prefix="aha-", dir="/tmp") as home:
         # Without this file, Ray asks the clouds' metadata addresses where it runs, even with reporting off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
-        own = {"HOME": home, "RAY_TMPDIR": home, "NUMBA_CACHE_DIR": str(cache_folder())}
+        private = {"HOME": home, "RAY_TMPDIR": home, "NUMBA_CACHE_DIR": str(cache_folder())}
         with subprocess.Popen(
             [sys.executable, "-m", __name__, *map(str, cpus)],
-            env={**os.environ, **own, "PYTHONUSERBASE": site.getuserbase()},
+            env={**os.environ, **private, "PYTHONUSERBASE": site.getuserbase()},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -51,6 +50,18 @@ def local_ray(cpus: Sequence[int]) -> Iterator[str]:
             if not (address := nodes.stdout.readline().strip()):
                 raise AhaError("Ray did not start. Its own message is above.")
             yield address
+
+
+@contextmanager
+def _variables(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _serve(cpus: Sequence[int]) -> None:

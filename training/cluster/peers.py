@@ -1,6 +1,8 @@
 """Join the workers of one Ray Train run, for torch and for LightGBM.
 
-Left to themselves, both would listen on every interface, and on a port that may be taken by then.
+Ray Train's TorchTrainer and LightGBMTrainer leave the listening to those libraries, which bind every
+interface, with no token and no setting against it. Here only the node's own address is open, as
+`test_our_ray_listens_on_loopback_and_calls_nobody` demands.
 """
 
 import ctypes
@@ -14,11 +16,9 @@ from typing import Any
 
 import ray
 import torch
-from lightgbm.basic import _safe_call
 from lightgbm.libpath import _LIB
 from ray.train.collective import broadcast_from_rank_zero
 from torch import Tensor, distributed
-from torch._C._distributed_c10d import TCPStore
 
 Size, Address = ctypes.c_int32, ctypes.c_void_p
 Sizes = ctypes.POINTER(Size)
@@ -33,11 +33,14 @@ def joined(rank: int, peers: int) -> Iterator[None]:
         server = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         port, listener = server.getsockname()[1], server.detach()
     host, port = broadcast_from_rank_zero((host, port) if rank == 0 else None)
-    store = TCPStore(host, port, peers, rank == 0, master_listen_fd=listener, use_libuv=False)
+    store = distributed.TCPStore(  # type: ignore[attr-defined]
+        host, port, peers, rank == 0, master_listen_fd=listener, use_libuv=False
+    )
     distributed.init_process_group("gloo", store=store, rank=rank, world_size=peers)
-    _safe_call(_LIB.LGBM_NetworkInitWithFunctions(peers, rank, _reduce_scatter, _gather))
+    if _LIB.LGBM_NetworkInitWithFunctions(peers, rank, _reduce_scatter, _gather) != 0:
+        raise RuntimeError("LightGBM did not join its peers.")
     yield
-    _safe_call(_LIB.LGBM_NetworkFree())
+    _LIB.LGBM_NetworkFree()
     distributed.barrier()
     distributed.destroy_process_group()
 
@@ -62,7 +65,7 @@ def _callback(*types: Any) -> Callable[[Callable[..., None]], Any]:
 def _exchange(blocks: Sequence[tuple[int, int]], expected: list[int]) -> Sequence[Tensor]:
     """Send each peer its block of memory, an address and a size, and return what each sent here."""
     sizes = [size for _, size in blocks]
-    sent, received = (torch.empty(sum(own), dtype=torch.uint8) for own in (sizes, expected))
+    sent, received = (torch.empty(sum(parts), dtype=torch.uint8) for parts in (sizes, expected))
     for part, (address, size) in zip(sent.split(sizes), blocks, strict=True):
         ctypes.memmove(part.data_ptr(), address, size)
     distributed.all_to_all_single(received, sent, expected, sizes)
@@ -74,11 +77,11 @@ def _reduce_scatter(
     source: int, _: int, item: int, starts: Any, sizes: Any, peers: int, target: int, __: int, reduce: Any
 ) -> None:
     """Each peer gets the sum of everyone's copy of its own block, always added in the same order."""
-    own = sizes[distributed.get_rank()]
-    first, *others = _exchange([(source + starts[i], sizes[i]) for i in range(peers)], [own] * peers)
-    ctypes.memmove(target, first.data_ptr(), own)
+    size = sizes[distributed.get_rank()]
+    first, *others = _exchange([(source + starts[i], sizes[i]) for i in range(peers)], [size] * peers)
+    ctypes.memmove(target, first.data_ptr(), size)
     for other in others:
-        reduce[0](other.data_ptr(), target, item, own)
+        reduce[0](other.data_ptr(), target, item, size)
 
 
 @_callback(Address, Size, Sizes, Sizes, ctypes.c_int, Address, Size)

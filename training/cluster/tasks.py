@@ -83,12 +83,12 @@ def check_nodes(nodes: Sequence[dict[str, Any]], paths: Sequence[Path]) -> None:
     """Each must have these paths and our code, or the run would fail late or mix two versions."""
     look = ray.put(sealed(lambda _: (code_digest(), [path for path in paths if not path.exists()])))
     placed = (_task.options(label_selector={"ray.io/node-id": node["NodeID"]}) for node in nodes)
-    asked, own_code = [task.remote(look, None) for task in placed], code_digest()
+    asked, our_code = [task.remote(look, None) for task in placed], code_digest()
     for node, (code, missing) in zip(nodes, ray.get(asked), strict=True):
         name = f"Ray node {node['NodeManagerHostname']}"
         if missing:
             raise AhaError(f"{name} has no {missing[0]}. Mount the log and the models alike on every node.")
-        if code != own_code:
+        if code != our_code:
             raise AhaError(
                 f"{name} has another version of aha or its libraries. Install the same everywhere."
             )
