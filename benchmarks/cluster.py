@@ -2,7 +2,6 @@
 
 Each worker is a real Ray node with one CPU. They share this machine, so the times show no speed-up.
 """
-# mypy: allow-untyped-calls
 
 import argparse
 import os
@@ -11,8 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from benchmarks.launch import cluster as rig
 from benchmarks.reference import simulated
-from tests.training.cluster import rig
 from training.cluster.local import local_ray
 from training.simulator import HOTELS_FILE, LOG_FILE
 
@@ -30,7 +29,7 @@ def measure(name: str, folder: Path, *arguments: object, crashes: str = "") -> A
     worker = max((size for _, size in sorted(watch.node_mib.items())[1:]), default=0)
     same = rig.kept_lists(folder) == rig.kept_lists(folder.parent / "alone")
     mrr, alone = (
-        own.validation["mrr"]["blend"] for own in (manifest, rig.manifest_in(folder.parent / "alone"))
+        run.validation["mrr"]["blend"] for run in (manifest, rig.manifest_in(folder.parent / "alone"))
     )
     print(
         f"| {name} | {ran.seconds:.0f} | {mrr:.4f} | {'yes' if abs(mrr - alone) <= TOLERANCE else 'NO'} | "

@@ -5,10 +5,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.launch.service import running_service
 from benchmarks.reference import AHA
 from benchmarks.scale import hide_last_clicks
 from ranker.bundle.registry import versions
-from tests.service import running_service
 from training.simulator import live
 
 

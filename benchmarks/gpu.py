@@ -15,11 +15,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.launch.service import running_service
 from benchmarks.load import load, request
 from benchmarks.reference import Visits, simulated
 from ranker.bundle.bundle import TOLERANCE, load_bundle
 from ranker.errors import AhaError
-from tests.service import running_service
 from training.dataset.examples import examples_of
 from training.logs import read_hotels, read_log
 from training.pipeline.train import train

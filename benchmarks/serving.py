@@ -22,12 +22,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from redis import Redis
 
+from benchmarks.launch.ports import free_port
+from benchmarks.launch.redis_server import RedisServer
+from benchmarks.launch.service import environment, running_service, wait_for
 from benchmarks.load import Result, at_random, load, paced, request
 from benchmarks.memory import mebibytes
 from benchmarks.reference import Visits, reference_models, reference_rows
 from ranker.bundle.registry import current_bundle
-from tests.redis_servers import RedisServer, free_port
-from tests.service import environment, running_service, wait_for
 
 TURNS, SECONDS = 5, 1.0
 
@@ -183,9 +184,11 @@ class Bench:
         with self._service(models) as service:
             report("from start to ready", f"{time.perf_counter() - started:.1f} s")
             in_turns([service.url], self._requests(service.url, 50, 1000) + self._requests(service.url), 8, 3)
-            resident, own = (mebibytes(service.workers[0], field) for field in ("Rss", "Anonymous"))
+            resident, private = (mebibytes(service.workers[0], field) for field in ("Rss", "Anonymous"))
             hotels = len(np.load(current_bundle(models) / "tables" / "hotel_ids.npy"))
-            report(f"a worker's memory, {hotels:,} hotels", f"{resident:.0f} MiB, {own:.0f} of them its own")
+            report(
+                f"a worker's memory, {hotels:,} hotels", f"{resident:.0f} MiB, {private:.0f} of them its own"
+            )
             redis, visits = Redis.from_url(self._redis_url), self._visits.make(500, events=18)
             for name, users in (("without a user", False), ("with a user of its own", True)):
                 before, count = redis.info("memory")["used_memory"], 20_000

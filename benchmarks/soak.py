@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.launch.redis_server import RedisServer
+from benchmarks.launch.service import running_service
 from benchmarks.load import load, paced, request
 from benchmarks.memory import mebibytes
 from benchmarks.reference import Visits, reference_models
 from ranker.bundle.registry import current_bundle, set_current
-from tests.redis_servers import RedisServer
-from tests.service import running_service
 
 PROMOTIONS_A_MINUTE, WORKERS = 2, 2
 

@@ -1,24 +1,19 @@
 """Real redis-server processes for tests, on free loopback ports. Use them as context managers."""
 
 import shutil
-import signal
 import socket
-import subprocess
-import tempfile
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from urllib.parse import quote
 
 import pytest
-import redis
-from redis.backoff import NoBackoff
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS as SLOTS
 from redis.crc import key_slot
-from redis.retry import Retry
 
-HOST = "127.0.0.1"
-REDIS, REDIS_6, VALKEY = "redis-server", "redis6-server", "valkey-server"
+from benchmarks.launch import redis_server as launch
+from benchmarks.launch.ports import HOST, free_port
+from benchmarks.launch.redis_server import REDIS, wait_until
+
+REDIS_6, VALKEY = "redis6-server", "valkey-server"
 BUS = 10_000  # a Cluster node also listens this far above its port
 
 
@@ -27,125 +22,27 @@ def require(program):
         pytest.skip(f"{program} is missing: .ci/run shows how to install it")
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
-
-
 def free_cluster_port():
     while True:
-        with socket.socket() as probe, suppress(OSError, OverflowError):
+        with socket.socket() as probe, suppress(OSError):
             port = free_port()
             probe.bind((HOST, port + BUS))
             return port
 
 
-def wait_until(condition, what, seconds=30):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(redis.RedisError):
-            if condition():
-                return
-        time.sleep(0.02)
-    raise TimeoutError(f"gave up waiting until {what}")
-
-
 def make_certificate(folder):
-    """A self-signed certificate for 127.0.0.1 and no other name. Its key lies beside it."""
     require("openssl")
-    certificate = Path(folder) / "redis.crt"
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=aha-test"
-    files = ["-out", certificate, "-keyout", certificate.with_suffix(".key")]
-    command = ["openssl", *options.split(), "-addext", f"subjectAltName=IP:{HOST}", *files]
-    subprocess.run(command, check=True, capture_output=True)
-    return certificate
+    return launch.make_certificate(folder)
 
 
-class RedisServer:
-    """One server. `url` holds its password and certificate; `client` is a plain redis-py client of it."""
+class RedisServer(launch.RedisServer):
+    """Skips the test where a program is missing."""
 
-    def __init__(
-        self,
-        *,
-        password=None,
-        tls=False,
-        persistent=False,
-        certificate=None,
-        settings=None,
-        program=REDIS,
-        port=None,
-    ):
+    def __init__(self, *, program=REDIS, tls=False, **options):
         require(program)
-        self._folder = tempfile.TemporaryDirectory(prefix="aha-redis-")
-        self._program, self._process = program, None
-        self.port = port or free_port()
-        self.certificate = certificate or (make_certificate(self._folder.name) if tls else None)
-        self._settings = {"bind": HOST, "port": self.port, "save": "", "logfile": "log", **(settings or {})}
-        if persistent:
-            self._settings |= {"appendonly": "yes", "appendfsync": "always"}
-        if password:
-            self._settings |= {"requirepass": password, "masterauth": password}
-        address = f":{quote(password, safe='')}@{HOST}:{self.port}" if password else f"{HOST}:{self.port}"
-        self.url = f"redis://{address}"
-        if self.certificate:
-            self.url = f"rediss://{address}?ssl_ca_certs={quote(str(self.certificate))}"
-            self._settings |= {
-                "port": 0,
-                "tls-port": self.port,
-                "tls-cert-file": self.certificate,
-                "tls-key-file": self.certificate.with_suffix(".key"),
-                "tls-ca-cert-file": self.certificate,
-                "tls-auth-clients": "no",
-                "tls-cluster": "yes",
-                "tls-replication": "yes",
-            }
-        self.client = redis.Redis.from_url(
-            self.url, protocol=2, socket_timeout=5, retry=Retry(NoBackoff(), 1)
-        )
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-        self._folder.cleanup()
-
-    @property
-    def running(self):
-        return self._process is not None
-
-    def start(self):
-        """Start on the same port and files as before, unless it is running."""
-        if not self.running:
-            self._process = subprocess.Popen([self._program, *self._arguments()], cwd=self._folder.name)
-            wait_until(self.client.ping, "redis-server answers")
-
-    def _arguments(self):
-        return [part for name, value in self._settings.items() for part in (f"--{name}", str(value))]
-
-    def stop(self):
-        """Crash: only a persistent server keeps its data."""
-        if self.running:
-            self.client.connection_pool.disconnect()
-            self._process.kill()
-            self._process.wait()
-            self._process = None
-
-    def restart(self):
-        self.stop()
-        self.start()
-
-    def freeze(self):
-        self._process.send_signal(signal.SIGSTOP)
-
-    def thaw(self):
-        self._process.send_signal(signal.SIGCONT)
+        if tls:
+            require("openssl")
+        super().__init__(program=program, tls=tls, **options)
 
 
 class RedisSentinel(RedisServer):

@@ -1,90 +1,24 @@
-"""A real `aha serve` on a free loopback port, for tests and benchmarks."""
+"""What tests need to run a real `aha serve`."""
 
-import contextlib
-import json
 import os
-import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass
-from pathlib import Path
 
-PATIENCE = 180  # seconds; a first start compiles, perhaps on a busy machine
+from benchmarks.launch import service as launch
+from benchmarks.launch.service import PATIENCE, Service, environment, wait_for
 
+__all__ = ["PATIENCE", "Service", "customized", "environment", "running_service", "wait_for"]
 
-def wait_for(condition, what="the condition", seconds=PATIENCE):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"Gave up waiting for {what}."
-        time.sleep(0.05)
-    return value
+PATIENT = {"AHA_READ_TIMEOUT_MS": 10_000, "AHA_WRITE_TIMEOUT_MS": 10_000}
 
 
-def environment(variables=None):
-    """Ours, without any setting that the developer's shell may hold."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("AHA_")}
-    return inherited | {name: str(value) for name, value in (variables or {}).items()}
+def running_service(models, env=None, workers=1):
+    """Patient, so that a busy machine degrades nothing, unless the test has a deadline or a Redis to stop."""
+    env = env or {}
+    hurried = env.keys() & {"AHA_REDIS_URL", *PATIENT}
+    return launch.running_service(models, env if hurried else env | PATIENT, workers)
 
 
 def customized(folder, code):
     """The variables with which every process of a service runs this code first."""
     (folder / "sitecustomize.py").write_text(code)
     return {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
-
-
-@dataclass
-class Service:
-    process: subprocess.Popen
-    log_path: Path
-    url: str = ""
-
-    @property
-    def pid(self):
-        """The supervisor's."""
-        return self.process.pid
-
-    @property
-    def log(self):
-        """All that it has written so far, to either stream."""
-        return self.log_path.read_text()
-
-    def entries(self, message):
-        """The JSON lines with this message."""
-        lines = (line for line in self.log.split("\n")[:-1] if f'"message":"{message}"' in line)
-        return [json.loads(line) for line in lines]
-
-    @property
-    def workers(self):
-        """The process ids of those that serve."""
-        started = self.entries("serving")[0]["workers"] + [
-            e["worker"] for e in self.entries("worker replaced")
-        ]
-        dead = {entry["worker"] for entry in self.entries("worker died")}
-        return [pid for pid in started if pid not in dead]
-
-
-@contextlib.contextmanager
-def running_service(models, env=None, workers=1, program="aha"):
-    """Yield a `Service` once every worker serves. Unless `env` says otherwise, its store is new."""
-    with tempfile.TemporaryDirectory(prefix="aha-service-") as folder:
-        log_path = Path(folder, "log")
-        command = [sys.executable, "-m", program, "serve", "--models", str(models), "--workers", str(workers)]
-        variables = environment({"AHA_PORT": 0, "AHA_DATA_DIR": Path(folder, "data"), **(env or {})})
-        with log_path.open("ab") as log:
-            process = subprocess.Popen(
-                command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
-        service = Service(process, log_path)
-        try:
-            wait_for(lambda: service.entries("serving") or process.poll() is not None, "the service")
-            assert process.poll() is None, f"The service did not start:\n{service.log}"
-            service.url = service.entries("serving")[0]["url"]
-            yield service
-        finally:
-            process.terminate()
-            try:
-                process.wait(60)
-            finally:
-                process.kill()

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
+from benchmarks.launch import cluster as rig
 from ranker.bundle.bundle import load_bundle
 from ranker.bundle.registry import current_bundle
 from ranker.jit import cache_folder
 from tests.made_up import random_rows, sets, write_csv
-from tests.training.cluster import rig
 
 SMALL = sets("refit=false", "network.epochs=2", "lightgbm.rounds=60", "xgboost.rounds=60", "early_stopping=5")
 
@@ -32,7 +32,7 @@ def story(folder, simulated):
     write_csv(folder / "few.csv", random_rows(5))
     (folder / "home").mkdir()
     told = subprocess.run(
-        [*rig.ISOLATED, sys.executable, "-m", "tests.training.cluster.rig", folder, *arguments],
+        [*rig.ISOLATED, sys.executable, "-m", "tests.training.cluster.story", folder, *arguments],
         cwd=rig.ROOT,
         env={
             **os.environ,

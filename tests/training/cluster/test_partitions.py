@@ -5,11 +5,11 @@ import random
 import numpy as np
 import pytest
 
+from benchmarks.launch.cluster import lists_in
 from ranker.errors import AhaError
 from ranker.journal.format import HEADER, new_name
 from tests.made_up import aha, random_rows, write_csv
 from tests.training import jobs
-from tests.training.cluster.rig import lists_in
 from tests.training.markets import market
 from training.cluster import partitions
 from training.cluster.inputs import log_files

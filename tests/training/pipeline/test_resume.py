@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from benchmarks.launch import cluster as rig
 from ranker.bundle.registry import versions
 from tests.made_up import TINY, log_of, random_rows, sets, write_csv
-from tests.training.cluster import rig
 from training.dataset.vocabulary import NO_HOTELS
 from training.pipeline import fit
 from training.pipeline import workspace as drafts

@@ -3,32 +3,31 @@
 import contextlib
 import hashlib
 import ipaddress
-import json
 import os
-import socket
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ranker.bundle.manifest import read_manifest
+from ranker.bundle.manifest import Manifest, read_manifest
 from ranker.bundle.registry import versions
 from training.dataset.shards import Shard
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 # XGBoost's peers listen on every interface, and no setting changes that. So here there is only one.
 SET_UP = 'ip link set lo up && mount --bind "$0" /etc/resolv.conf && exec "$@"'
-RESOLVER = str(Path(__file__).with_name("resolv.conf"))  # see `names_asked`
+RESOLVER = str(Path(__file__).with_name("resolv.conf"))  # a test answers there
 ISOLATED = ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c", SET_UP, RESOLVER]
 LISTENING = "0A"
 
 
-def can_isolate():
+def can_isolate() -> bool:
     with contextlib.suppress(OSError):
         return subprocess.run([*ISOLATED, "true"], capture_output=True).returncode == 0
     return False
@@ -41,10 +40,10 @@ class Ran(NamedTuple):
     peak_mib: float
 
 
-def train(folder, *arguments, crashes=""):
+def train(folder: Path, *arguments: object, crashes: str = "") -> Ran:
     """`aha train` into `folder`/models. The shards of each fit are left in `folder`."""
     folder.mkdir(exist_ok=True)
-    command = [sys.executable, "-m", "tests.training.cluster.driver", folder, crashes, "train", *arguments]
+    command = [sys.executable, "-m", "benchmarks.launch.driver", folder, crashes, "train", *arguments]
     started = time.perf_counter()
     with subprocess.Popen(
         [*map(str, command), "--models", folder / "models"],
@@ -53,36 +52,37 @@ def train(folder, *arguments, crashes=""):
         stderr=subprocess.STDOUT,
         text=True,
     ) as process:
+        assert process.stdout
         said = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     return Ran(process.returncode, said, time.perf_counter() - started, usage.ru_maxrss / 1024)
 
 
-def manifest_in(folder):
+def manifest_in(folder: Path) -> Manifest:
     (version,) = versions(folder / "models")
     manifest = read_manifest(folder / "models" / version)
     del manifest.checksums["report.html"], manifest.checksums["manifest.json"]  # which tell the version
     return manifest
 
 
-def lists_in(shards):
+def lists_in(shards: Iterable[Shard]) -> Counter[tuple[str, bytes]]:
     """Every list's features, history and label, bit for bit, whatever shard it is in."""
-    found = Counter()
+    found: Counter[tuple[str, bytes]] = Counter()
     for shard in shards:
         features, role = shard.features(), shard.folder.name.partition("-")[0]
         edges = features.lengths.cumsum()[:-1]
-        rows = (np.split(own, edges) for own in (features.matrix, features.known, shard.choices().labels))
+        rows = (np.split(array, edges) for array in (features.matrix, features.known, shard.choices().labels))
         for parts in zip(features.history, *rows, strict=True):
             found[role, hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()] += 1
     return found
 
 
-def kept_lists(folder):
+def kept_lists(folder: Path) -> Counter[tuple[str, bytes]]:
     return lists_in(map(Shard, (folder / "validated").iterdir()))
 
 
-def processes():
+def processes() -> dict[int, tuple[int, str, float]]:
     """By id: the parent, the name, and the MiB resident that no other process shares."""
     found = {}
     for folder in Path("/proc").glob("[0-9]*"):
@@ -95,7 +95,7 @@ def processes():
     return found
 
 
-def listening():
+def listening() -> Iterator[str]:
     """The addresses on which any process of this network listens."""
     for table in ("tcp", "tcp6"):
         for line in Path("/proc/net", table).read_text().splitlines()[1:]:
@@ -103,92 +103,44 @@ def listening():
             if state == LISTENING:
                 words = np.frombuffer(bytes.fromhex(local.partition(":")[0]), ">u4").astype("=u4")
                 address = ipaddress.ip_address(words.tobytes())
-                yield getattr(address, "ipv4_mapped", None) or address
+                yield str(getattr(address, "ipv4_mapped", None) or address)
 
 
-def attempts_to_leave():
-    """With loopback alone, each connection or packet to anywhere else counts as one without a route."""
-    names, values = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines()[:2])
-    return int(values[names.index("OutNoRoutes")])
-
-
-def names_asked():
-    """Be this network's name server, which knows no name. The set fills with those that it is asked for."""
-    server, names = socket.socket(type=socket.SOCK_DGRAM), set()
-    server.bind(("127.0.0.1", 53))
-
-    def refuse():
-        while True:
-            query, asker = server.recvfrom(512)
-            labels, at = [], 12
-            while query[at]:
-                labels.append(query[at + 1 : at + 1 + query[at]].decode())
-                at += 1 + query[at]
-            names.add(".".join(labels))
-            server.sendto(query[:2] + b"\x81\x83" + query[4:], asker)
-
-    threading.Thread(target=refuse, daemon=True).start()
-    return names
-
-
-class Watch(contextlib.AbstractContextManager):
+class Watch(contextlib.AbstractContextManager["Watch"]):
     """Samples the sockets and the memory of all that this process starts."""
 
-    def __init__(self, folder, interval=0.25):
-        self.addresses = defaultdict(set)  # by whether XGBoost was training
-        self.started = set()
-        self.node_mib = defaultdict(float)  # the peak of each Ray node's processes together
+    def __init__(self, folder: Path, interval: float = 0.25) -> None:
+        self.addresses: dict[str, set[str]] = defaultdict(set)  # by whether XGBoost was training
+        self.started: set[int] = set()
+        self.node_mib: dict[int, float] = defaultdict(float)  # the peak of each Ray node's processes
         self._folder, self._interval, self._done = folder, interval, threading.Event()
         self._thread = threading.Thread(target=self._run)
         self._thread.start()
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self._done.set()
         self._thread.join()
 
-    def _run(self):
+    def _run(self) -> None:
         while not self._done.wait(self._interval):
-            addresses = set(map(str, listening()))
+            addresses = set(listening())
             self.addresses["xgboost" if self._boosting() else "otherwise"] |= addresses
-            everyone, nodes = processes(), Counter()
+            everyone = processes()
+            nodes: dict[int, float] = defaultdict(float)
             for pid, (_, _, size) in everyone.items():
                 line = [pid]
                 while line[-1] in everyone and line[-1] != os.getpid():
                     line.append(everyone[line[-1]][0])
                 if line[-1] == os.getpid() != pid:
                     self.started.add(pid)
-                    nodes.update({own: size for own in line if everyone[own][1] == "raylet"})
+                    for ancestor in line:
+                        if everyone[ancestor][1] == "raylet":
+                            nodes[ancestor] += size
             for node, size in nodes.items():
                 self.node_mib[node] = max(self.node_mib[node], size)
 
-    def _boosting(self):
+    def _boosting(self) -> bool:
         with contextlib.suppress(OSError):  # a folder went while it was listed
             checkpoints = self._folder.glob("*/models/.*/checkpoints/*/xgboost")
             return any(not stage.with_suffix(".json").exists() for stage in checkpoints)
         return False
-
-
-def story(folder, *arguments):
-    """What the tests look at. It runs in a process of its own, in the isolated network."""
-    from training.cluster.local import local_ray
-
-    runs, names = {}, names_asked()
-    with Watch(folder) as watch:
-        runs["local"] = train(folder / "local", folder / "few.csv", "--ray", "local")
-        with local_ray([0, 1, 1]) as address:
-            on_ray = *arguments, "--ray", address
-            runs["unbroken"] = train(folder / "unbroken", *on_ray)
-            runs["crashed"] = train(folder / "broken", *on_ray, crashes="worker validated/network")
-            runs["resumed"] = train(folder / "broken", *on_ray)
-    return {
-        "runs": runs,
-        "addresses": {when: sorted(own) for when, own in watch.addresses.items()},
-        "attempts_to_leave": attempts_to_leave(),
-        "names": sorted(names),
-        "started": len(watch.started),
-        "left": [name for pid, (_, name, _) in processes().items() if pid in watch.started],
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(story(Path(sys.argv[1]), *sys.argv[2:])))

@@ -1,21 +1,25 @@
 """`aha`, with its features kept for comparison, and with crashes at exact moments.
 
-python -m tests.training.cluster.driver KEEP_IN CRASHES ARGUMENTS...
+python -m benchmarks.launch.driver KEEP_IN CRASHES ARGUMENTS...
+
+A crash is `worker`, `driver`, or a stage such as `validated/network`.
 """
+# mypy: disable-error-code="method-assign, assignment"
 
 import os
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 from aha.cli.main import main
 from training.pipeline.checkpoints import Checkpoints
 
 
-def keep_features(folder):
+def keep_features(folder: Path) -> None:
     discard = Checkpoints.discard
 
-    def keep(checkpoints, name):
+    def keep(checkpoints: Checkpoints, name: str) -> None:
         if name == "features" and (checkpoints.folder / "features.json").exists():
             (checkpoints.folder / name).rename(folder / checkpoints.folder.name)
         discard(checkpoints, name)
@@ -23,12 +27,12 @@ def keep_features(folder):
     Checkpoints.discard = keep
 
 
-def die_in(stage):
+def die_in(stage: str) -> None:
     """When its files are written, and its record is not."""
     run = Checkpoints.run
 
-    def dying(checkpoints, name, work):
-        def work_and_die(folder):
+    def dying(checkpoints: Checkpoints, name: str, work: Any) -> Any:
+        def work_and_die(folder: Path) -> None:
             work(folder)
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -37,17 +41,27 @@ def die_in(stage):
     Checkpoints.run = dying
 
 
-def kill_a_worker(marker, models):
+def die_before_the_models() -> None:
+    from training.cluster.executor import RayExecutor
+
+    def dying(*_: object) -> None:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    RayExecutor.train = dying
+
+
+def kill_a_worker(marker: Path, models: Path) -> None:
     """Once, when it has built features and one of its files is half written."""
     from training.cluster.executor import RayExecutor
 
     spread = RayExecutor.map
 
-    def dying(cluster, title, step):
-        def step_and_die(partition, examples):
+    def dying(cluster: RayExecutor, title: str, step: Any) -> Any:
+        def step_and_die(partition: int, examples: Any) -> Any:
             result = step(partition, examples)
-            if title == "Features" and partition == 0 and not marker.exists():
-                os.truncate(next(models.glob(".*/checkpoints/*/features/training-0-0/matrix.npy")), 1000)
+            written = list(models.glob(".*/checkpoints/*/features/training-0-0/matrix.npy"))
+            if written and partition == 0 and not marker.exists():
+                os.truncate(written[0], 1000)
                 marker.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
             return result
@@ -63,6 +77,8 @@ if __name__ == "__main__":
     for crash in crashes:
         if crash == "worker":
             kill_a_worker(kept / "killed", kept / "models")
+        elif crash == "driver":
+            die_before_the_models()
         else:
             die_in(crash)
     main()

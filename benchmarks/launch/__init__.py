@@ -1,0 +1,1 @@
+"""Starting real services, Redis servers and Ray clusters. The tests use these too."""
