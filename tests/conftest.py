@@ -1,18 +1,33 @@
 """A small simulated log and a bundle trained on it, made once for the whole run."""
 
 import os
+from functools import partial
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from ranker.bundle.bundle import load_bundle
 from ranker.bundle.registry import current_bundle
+from tests.once import made_once
 from training.logs import read_hotels, read_log
 from training.pipeline.train import train
 from training.settings import Recipe
 from training.simulator import simulate
 
 QUICK = ("lightgbm.rounds=120", "xgboost.rounds=120", "network.epochs=2", "refit=false")
+# These begin first, so that no process is left with one of them when the others have finished.
+LONGEST = ("test_cluster.py", "test_funnels.py", "test_resume.py", "test_integrating.py", "test_docs.py")
+
+hypothesis.settings.register_profile(
+    "busy machine", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("busy machine")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: (*LONGEST, item.path.name).index(item.path.name))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,9 +40,7 @@ def _no_settings_from_the_shell():
 
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("simulated")
-    simulate(folder, 1000, 0)
-    return folder
+    return made_once(tmp_path_factory, "simulated", lambda folder: simulate(folder, 1000, 0))
 
 
 @pytest.fixture(scope="session")
@@ -43,9 +56,7 @@ def hotels(simulated):
 @pytest.fixture(scope="session")
 def models(tmp_path_factory, log, hotels):
     """Copy it before changing it."""
-    folder = tmp_path_factory.mktemp("models")
-    train(log, hotels, Recipe(changes=QUICK), folder)
-    return folder
+    return made_once(tmp_path_factory, "models", partial(train, log, hotels, Recipe(changes=QUICK)))
 
 
 @pytest.fixture(scope="session")

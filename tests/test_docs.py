@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from scripts.tables import pages
+from tests.made_up import sets
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,8 +39,9 @@ def test_the_readme_lists_every_page():
 def test_the_commands_that_open_the_training_page_run(tmp_path):
     block = re.search(r"```sh\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)[1]
     for line in block.splitlines():
+        quick = sets("lightgbm.rounds=20", "xgboost.rounds=20", "network.epochs=1") * ("aha train" in line)
         done = subprocess.run(
-            [sys.executable, "-m", *shlex.split(line)], cwd=tmp_path, capture_output=True, text=True
+            [sys.executable, "-m", *shlex.split(line), *quick], cwd=tmp_path, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stderr
     assert "blend" in done.stdout and "overlaps" not in done.stderr

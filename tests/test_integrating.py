@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ranker.bundle.manifest import read_manifest
 from ranker.bundle.registry import current_bundle
-from tests.service import Service, environment, wait_for
+from tests.service import PATIENT, Service, environment, wait_for
 from training.evaluation.replay import Client
 
 
@@ -17,7 +17,7 @@ def test_the_commands_lead_from_the_first_event_to_a_promoted_model(tmp_path):
     serve, *steps = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = environment(
-        {"PATH": path, "AHA_PORT": 0, "AHA_WORKERS": 1, "AHA_DATA_DIR": tmp_path / "data"}
+        {"PATH": path, "AHA_PORT": 0, "AHA_WORKERS": 1, "AHA_DATA_DIR": tmp_path / "data"} | PATIENT
     )
     shell = {"cwd": tmp_path, "env": variables, "stdin": subprocess.DEVNULL}
     with (tmp_path / "log").open("wb") as log:
