@@ -27,14 +27,14 @@ COPY . /src
 RUN pip wheel --no-deps --wheel-dir /wheel /src
 
 FROM outline AS dependencies
-# LightGBM needs OpenMP, at whichever version the base has.
+RUN pip install --constraint /src/constraints.txt /src
+
+FROM dependencies AS training
+# LightGBM needs OpenMP, at whichever version the base has. For serving, Treelite brings its own.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/*
-RUN pip install --constraint /src/constraints.txt /src
-
-FROM dependencies AS training
 RUN pip install --constraint /src/constraints.txt "/src[train]"
 COPY --from=wheel /wheel /wheel
 RUN pip install --no-deps --force-reinstall /wheel/*.whl

@@ -8,7 +8,7 @@ from pathlib import Path
 from ranker.disk import NO_ROOM, DiskFullError
 from ranker.errors import AhaError
 
-TRAIN_EXTRA = {"matplotlib", "onnx", "pandas", "pyarrow", "scipy", "torch"}
+TRAIN_EXTRA = {"lightgbm", "matplotlib", "onnx", "pandas", "pyarrow", "scipy", "torch", "xgboost"}
 
 
 @contextmanager

@@ -67,8 +67,8 @@ def test_the_default_image_serves_and_wants_keys():
 
 
 def test_every_image_with_lightgbm_has_openmp():
-    assert "libgomp1" in stage("dependencies")
-    assert all(f"FROM dependencies AS {name}\n" in DOCKERFILE for name in ("warmed", "training"))
+    assert "libgomp1" in stage("training")
+    assert DOCKERFILE.count("[train]") == stage("training").count("[train]") == 1
 
 
 def test_warming_leaves_a_worker_nothing_to_compile(models, tmp_path):

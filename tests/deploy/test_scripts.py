@@ -91,11 +91,9 @@ def test_every_dependency_is_pinned_within_its_range():
     assert "+" not in "".join(pins.values())
 
 
-def test_a_plain_install_can_explain_and_knows_what_it_lacks():
-    assert {"lightgbm", "xgboost", "xgboost-cpu"} <= {
-        Requirement(own).name for own in PROJECT["dependencies"]
-    }
-    assert {Requirement(own).name for own in PROJECT["optional-dependencies"]["train"]} == TRAIN_EXTRA
+def test_a_plain_install_knows_what_it_lacks():
+    extra = {Requirement(line).name for line in PROJECT["optional-dependencies"]["train"]}
+    assert extra - {"xgboost-cpu"} == TRAIN_EXTRA  # which is imported as xgboost
 
 
 def test_only_an_absent_sample_excuses_a_skip(tmp_path):
