@@ -87,7 +87,8 @@ def test_every_dependency_is_pinned_within_its_range():
     pins = dict(line.split("==") for line in lines if "==" in line)
     for group in (PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()):
         for requirement in map(Requirement, group):
-            assert pins[requirement.name] in requirement.specifier, requirement
+            if requirement.name != PROJECT["name"]:  # one extra may bring another
+                assert pins[requirement.name] in requirement.specifier, requirement
     assert "+" not in "".join(pins.values())
 
 
