@@ -40,8 +40,8 @@ def main(folder: Path) -> None:
         timed("replay", log, "--url", service.url)
         # A replay's visitors are neither compared nor trained on.
         searches, habits = live.draw_searches(range(2000)), live.Habits(live.Funnel.LIST)
-        for arm, own in (("current", searches[::2]), ("given", searches[1::2])):
-            live.count_clicks(own, habits, live.ServedOrder(service.url, arm))
+        for arm, half in (("current", searches[::2]), ("given", searches[1::2])):
+            live.count_clicks(half, habits, live.ServedOrder(service.url, arm))
     timed("compare", journal)
     timed("retrain", "--journal", journal, *where)
     timed("demo --no-serve", "--folder", folder / "demo")

@@ -34,12 +34,12 @@ def scores(outcomes: Outcomes, ranker: str = "blend") -> list[Doubles]:
     return [reciprocal(outcomes[moment][ranker]) for moment in MOMENTS]
 
 
-def row(name: str, own: list[Doubles], other: list[Doubles], bootstrap: Bootstrap) -> None:
+def row(name: str, ours: list[Doubles], other: list[Doubles], bootstrap: Bootstrap) -> None:
     """Its MRR, and its paired difference from the other, at both moments."""
     cells = (
         f"{mine.mean():.4f} | "
-        + ("" if own is other else with_interval(**bootstrap.estimate(mine - theirs), sign="+"))
-        for mine, theirs in zip(own, other, strict=True)
+        + ("" if ours is other else with_interval(**bootstrap.estimate(mine - theirs), sign="+"))
+        for mine, theirs in zip(ours, other, strict=True)
     )
     print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
@@ -59,14 +59,14 @@ def folds(log_path: str, *changes: str) -> None:
     print(f"{len(outcomes):,} clicks by {len(last):,} users\n")
     print("| | at the click | before browsing | each user's last clickout |\n|---|--:|--:|--:|")
     for ranker, title in TITLES.items():
-        cells = (f"{reciprocal(own[moment][ranker]).mean():.4f}" for own, moment in columns)
+        cells = (f"{reciprocal(part[moment][ranker]).mean():.4f}" for part, moment in columns)
         print(f"| {title} |", " | ".join(cells), "|")
     for ranker in (*MODELS, "last_touched"):
         gains = (
-            Bootstrap(own["owner"]).estimate(
-                reciprocal(own[moment]["blend"]) - reciprocal(own[moment][ranker])
+            Bootstrap(part["owner"]).estimate(
+                reciprocal(part[moment]["blend"]) - reciprocal(part[moment][ranker])
             )
-            for own, moment in columns
+            for part, moment in columns
         )
         print(
             f"| blend minus {TITLES[ranker]} |",

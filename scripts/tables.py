@@ -14,10 +14,10 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 def features() -> Iterator[str]:
     for group, members in itertools.groupby(FEATURES.values(), lambda feature: feature.group):
-        own = list(members)
-        yield f"\n### `{group}`{', from the paper' if own[0].paper else ''}\n"
+        grouped = list(members)
+        yield f"\n### `{group}`{', from the paper' if grouped[0].paper else ''}\n"
         yield "| feature | meaning | direction |\n|---|---|---|"
-        for feature in own:
+        for feature in grouped:
             yield f"| `{feature.name}` | {feature.meaning} | {['', 'up', 'down'][feature.direction]} |"
 
 

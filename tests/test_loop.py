@@ -114,16 +114,16 @@ def test_the_features_rebuilt_for_each_click_give_the_scores_that_were_served(si
     checked = 0
     starts = log.served.lists.contexts["hotels_start"][log.served.clicked]
     ranks = log.served.places[starts + examples.labels]
-    for own, rank, (session, hotel, answer) in zip(examples.batches(1), ranks, made, strict=True):
-        hotels = own.lists.impressions[own.rows()].tolist()
-        assert (own.lists.contexts["session"][0], hotels[own.labels[0]]) == (
+    for click, rank, (session, hotel, answer) in zip(examples.batches(1), ranks, made, strict=True):
+        hotels = click.lists.impressions[click.rows()].tolist()
+        assert (click.lists.contexts["session"][0], hotels[click.labels[0]]) == (
             hash_id(session),
             hash_hotel(hotel),
         )
         assert answer["items"][rank - 1]["item_id"] == hotel
         if answer["model"] == site.version:
             served = {hash_hotel(item["item_id"]): item["score"] for item in answer["items"]}
-            assert dict(zip(hotels, bundle.score(own.lists).blend.tolist(), strict=True)) == served
+            assert dict(zip(hotels, bundle.score(click.lists).blend.tolist(), strict=True)) == served
             checked += 1
     assert checked > 200
 

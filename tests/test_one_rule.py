@@ -38,9 +38,9 @@ ROW = {
 SITE = Site(actions={"wishlist": "hotel", "open_map": "other", "purchase": "booking"})
 
 
-def words(*own, alphabet):
+def words(*likely, alphabet):
     common = ["", " ", "NULL", "null", "NA", "NaN", "\\N", "\\\\N", "None", "undefined"]
-    word = st.sampled_from(own) | st.sampled_from(common) | st.text(alphabet, max_size=6)
+    word = st.sampled_from(likely) | st.sampled_from(common) | st.text(alphabet, max_size=6)
     return st.builds(str.format, st.sampled_from(["{}", "{}", " {} ", "\xa0{}\x1f"]), word)
 
 
