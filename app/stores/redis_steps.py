@@ -19,6 +19,7 @@ def _literal(data: bytes) -> str:
 
 
 _CONSTANTS = {
+    "HEADER": len(values.FORMAT_1),
     "FORMAT_1": _literal(values.FORMAT_1),
     "FORMAT_2": _literal(values.FORMAT_2),
     "OWNER_HEAD": _literal(values.OWNER_HEAD),

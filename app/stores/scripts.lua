@@ -1,5 +1,6 @@
 -- The steps that run inside Redis, each of them atomic. `redis_steps.py` puts the constants and `owners.lua` in front.
 -- ARGV holds the step's name, the time in Unix milliseconds, then the step's own arguments.
+-- Redis's Lua hashes every byte of each string that it makes, so a session is copied as seldom as possible.
 
 local now = tonumber(ARGV[2])
 local second, hour = math.floor(now / 1000), math.floor(now / HOUR)
@@ -13,30 +14,43 @@ local function force(command, key, ...)
   return call(command, key, ...) -- any other error comes again, and Redis 6 names it only if `call` raises it
 end
 
--- A key's records: none if it is damaged, and nil if its format is newer.
-local function records(key, size, limit)
+-- A key's value: an empty one if it is damaged, and nil if its format is newer.
+local function checked_value(key, size, limit)
   local value = force('GET', key)
-  if not value then return '' end
-  local header = sub(value, 1, 2)
+  if not value then return FORMAT_1 end
+  local header = sub(value, 1, HEADER)
   local last_action = header == FORMAT_1 and LAST_OF_FORMAT_1 or header == FORMAT_2 and LAST_OF_FORMAT_2
   if not last_action then
     if byte(value, 1) == byte(FORMAT_2, 1) and (byte(value, 2) or 0) > byte(FORMAT_2, 2) then return nil end
-    return ''
+    return FORMAT_1
   end
-  if (#value - 2) % size ~= 0 or #value - 2 > size * limit then return '' end
-  for at = 3 + ACTION_AT, #value, size do
+  if (#value - HEADER) % size ~= 0 or #value - HEADER > size * limit then return FORMAT_1 end
+  for at = HEADER + ACTION_AT + 1, #value, size do
     local action = byte(value, at)
-    if action < 1 or action > last_action then return '' end
+    if action < 1 or action > last_action then return FORMAT_1 end
   end
-  return sub(value, 3)
+  return value
 end
 
--- A session's records, under the oldest format that holds them.
-local function with_header(stored)
-  for at = 1 + ACTION_AT, #stored, EVENT do
-    if byte(stored, at) > LAST_OF_FORMAT_1 then return FORMAT_2 .. stored end
+local function load_history(key)
+  local value = checked_value(key, DATED_CLICK, MAX_CLICKS)
+  return value and sub(value, HEADER + 1)
+end
+
+local function needs_format_2(events)
+  for at = ACTION_AT + 1, #events, EVENT do
+    if byte(events, at) > LAST_OF_FORMAT_1 then return true end
   end
-  return FORMAT_1 .. stored
+end
+
+-- Remove so many bytes from the start of a string that is held in pieces, and return them.
+local function take_first(pieces, bytes)
+  local taken = {}
+  for i, piece in ipairs(pieces) do
+    if bytes <= 0 then break end
+    taken[i], pieces[i], bytes = sub(piece, 1, bytes), sub(piece, bytes + 1), bytes - #piece
+  end
+  return concat(taken)
 end
 
 local function order(packed, at)
@@ -55,8 +69,8 @@ local function locate(stored, size, identity, session)
   end
 end
 
--- Put new records among the stored ones by (timestamp, step, arrival), and keep the latest.
-local function merge(stored, fresh, size, limit)
+-- Put new records among the stored ones by (timestamp, step, arrival). Returns the pieces of the result.
+local function merge(stored, fresh, size)
   local sorted, in_order = {}, true
   local function before(a, b)
     if a[1] ~= b[1] then return a[1] < b[1] end
@@ -71,6 +85,9 @@ local function merge(stored, fresh, size, limit)
   if not in_order then table.sort(sorted, before) end
 
   local pieces, copied, count = {}, 0, #stored / size
+  local function slice(first, stop)
+    return stop - first == count and stored or sub(stored, first * size + 1, stop * size)
+  end
   for _, new in ipairs(sorted) do
     local low, high = copied, count
     local probe = high - 1 -- nearly every event belongs at the end
@@ -79,11 +96,11 @@ local function merge(stored, fresh, size, limit)
       if timestamp < new[1] or timestamp == new[1] and step <= new[2] then low = probe + 1 else high = probe end
       probe = math.floor((low + high) / 2)
     end
-    if low > copied then pieces[#pieces + 1] = sub(stored, copied * size + 1, low * size) end
+    if low > copied then pieces[#pieces + 1] = slice(copied, low) end
     pieces[#pieces + 1], copied = fresh[new[3]], low
   end
-  pieces[#pieces + 1] = sub(stored, copied * size + 1)
-  return sub(concat(pieces), -size * limit)
+  pieces[#pieces + 1] = slice(copied, count)
+  return pieces
 end
 
 -- Redis's own clock in Unix milliseconds, or nil if its ACL denies that.
@@ -123,13 +140,12 @@ end
 
 -- A history without its expired clicks, nor those of the session `erased`.
 local function surviving(stored, erased)
-  local kept = {}
-  for at = 1, #stored, DATED_CLICK do
-    if struct.unpack('<I4', stored, at + CLICK) > second and sub(stored, at + EVENT, at + CLICK - 1) ~= erased then
-      kept[#kept + 1] = sub(stored, at, at + DATED_CLICK - 1)
+  for at = #stored - DATED_CLICK + 1, 1, -DATED_CLICK do
+    if struct.unpack('<I4', stored, at + CLICK) <= second or erased and sub(stored, at + EVENT, at + CLICK - 1) == erased then
+      stored = sub(stored, 1, at - 1) .. sub(stored, at + DATED_CLICK)
     end
   end
-  return concat(kept)
+  return stored
 end
 
 -- A history's key expires with its last click.
@@ -153,14 +169,16 @@ local function drop_overflow(links)
 end
 
 -- A session's `events`, its `owners`, and whether they are `all_named`; or nil for a newer format.
+-- `format_1` says that its events need no look for later actions.
 local function load_session(key, links)
-  local stored = records(key, EVENT, MAX_EVENTS)
-  if not stored then return nil end
-  local owners, all_named = owners_of(stored)
-  local events = sub(stored, #owners * EVENT + 1)
-  local earlier = #stored == FULL and overflow(links)
-  if earlier and #earlier % EVENT == 0 then events = sub(earlier .. events, -FULL) end
-  return { events = events, owners = owners, all_named = all_named, is_new = stored == '' }
+  local value = checked_value(key, EVENT, MAX_EVENTS)
+  if not value then return nil end
+  local owners, all_named = owners_of(value)
+  local events = sub(value, HEADER + #owners * EVENT + 1)
+  local earlier = #value == HEADER + FULL and overflow(links)
+  if earlier and #earlier % EVENT == 0 and #owners > 0 then events = sub(earlier, -#owners * EVENT) .. events end
+  local format_1 = sub(value, 1, HEADER) == FORMAT_1 and not needs_format_2(earlier or '')
+  return { events = events, owners = owners, all_named = all_named, is_new = value == FORMAT_1, format_1 = format_1 }
 end
 
 local function add_owner(owners, user)
@@ -171,10 +189,11 @@ local function add_owner(owners, user)
   owners[owners[1] == NOBODY and 1 or #owners + 1] = user
 end
 
+-- Adds the fresh events and the user, and with `extend` starts the lifetime anew.
 -- `evicting` says that links may be missing. The users of what 0.1.0 wrote are then beyond knowing, and
 -- erasure cannot be vouched for until that session is gone, so its lifetime is not extended.
-local function save_session(key, links, session, user, extend, evicting)
-  local owners, events = session.owners, session.events
+local function save_session(key, links, session, fresh, user, extend, evicting)
+  local owners = session.owners
   if not session.all_named then
     for _, linked in ipairs(force('ZRANGEBYSCORE', links, '-inf', '(inf', 'LIMIT', '0', MAX_OWNERS)) do
       add_owner(owners, linked)
@@ -183,18 +202,21 @@ local function save_session(key, links, session, user, extend, evicting)
   add_owner(owners, user)
   owners[1] = owners[1] or NOBODY
   local all_named = session.all_named or session.is_new or not evicting
-  local count, pieces = math.min(#owners + #events / EVENT, MAX_EVENTS), {}
+  local pieces, total = merge(session.events, fresh, EVENT), #session.events / EVENT + #fresh
+  local kept, count = math.min(total, MAX_EVENTS), math.min(#owners + total, MAX_EVENTS)
+  local pushed_out = take_first(pieces, (#owners + total - count) * EVENT)
+  local later = needs_format_2(concat(fresh)) or not session.format_1
+  local head = { later and needs_format_2(concat(pieces)) and FORMAT_2 or FORMAT_1 }
   for i, owner in ipairs(owners) do
-    pieces[i] = OWNER_HEAD .. owner .. struct.pack('<fi2B', 0, i == 1 and all_named and count or 0, OWNER_ACTION)
+    head[i + 1] = OWNER_HEAD .. owner .. struct.pack('<fi2B', 0, i == 1 and all_named and count or 0, OWNER_ACTION)
   end
-  local excess = #events - (count - #owners) * EVENT
-  local value = with_header(concat(pieces) .. sub(events, excess + 1))
+  local value = concat(head) .. pieces[1] .. concat(pieces, '', 2)
   if extend and all_named then call('SET', key, value, 'PX', SESSION_LIFETIME) else call('SET', key, value, 'KEEPTTL') end
   if count < MAX_EVENTS then return end
   if not drop_overflow(links) and owners[1] ~= NOBODY then -- so that a search finds it without the value
     for _, owner in ipairs(owners) do call('ZADD', links, 'NX', hour_text, owner) end
   end
-  if excess > 0 then call('ZADD', links, 'inf', sub(events, 1, excess)) end
+  if #owners + kept > count then call('ZADD', links, 'inf', sub(pushed_out, (total - kept) * EVENT + 1)) end
   call('PEXPIRE', links, LINK_LIFETIME)
 end
 
@@ -204,7 +226,7 @@ local function write_session(key, links, user, events, evicting)
   local session = load_session(key, links)
   if events == '' then -- only a link, which leaves the session its lifetime
     local linked = link(links, user)
-    if session and not session.is_new then save_session(key, links, session, user, false, evicting) end
+    if session and not session.is_new then save_session(key, links, session, {}, user, false, evicting) end
     return '', false, linked
   end
   if not session then return nil end
@@ -228,8 +250,8 @@ local function write_session(key, links, user, events, evicting)
       if byte(record, ACTION_AT + 1) == CLICKOUT then clickouts[#clickouts + 1] = record end
     end
   end
-  session.events = merge(stored, fresh, EVENT, MAX_EVENTS)
-  save_session(key, links, session, user, true, evicting)
+  session.events = stored
+  save_session(key, links, session, fresh, user, true, evicting)
   return concat(clickouts), due, linked or moved
 end
 
@@ -240,7 +262,7 @@ local function write_user(key, links, session, clickouts, look)
   elseif clickouts == '' and not look then
     return true
   end
-  local stored = records(key, DATED_CLICK, MAX_CLICKS)
+  local stored = load_history(key)
   if not stored then return clickouts == '' end
   local kept, fresh = pull_back(surviving(stored), DATED_CLICK, clickouts), {}
   for at = 1, #clickouts, EVENT do
@@ -248,7 +270,9 @@ local function write_user(key, links, session, clickouts, look)
       fresh[#fresh + 1] = sub(clickouts, at, at + EVENT - 1) .. session .. struct.pack('<I4', second + USER_SECONDS)
     end
   end
-  if #fresh > 0 or kept ~= stored then save_history(key, merge(kept, fresh, DATED_CLICK, MAX_CLICKS)) end
+  if #fresh > 0 or kept ~= stored then
+    save_history(key, sub(concat(merge(kept, fresh, DATED_CLICK)), -DATED_CLICK * MAX_CLICKS))
+  end
   return true
 end
 
@@ -284,7 +308,7 @@ elseif step == 'linked' then -- a page of the ids linked no later than an hour
   return ids
 
 elseif step == 'sessions' then -- all that a user's links or clicks name
-  local ids, clicks = {}, records(KEYS[1], DATED_CLICK, MAX_CLICKS) or ''
+  local ids, clicks = {}, load_history(KEYS[1]) or ''
   for _, id in ipairs(force('ZRANGE', KEYS[2], '0', '-1')) do
     if #id == 8 then ids[#ids + 1] = id end
   end
@@ -296,7 +320,7 @@ elseif step == 'drop' then -- a session's events
   return drop_overflow(KEYS[2])
 
 elseif step == 'forget' then -- a history that cannot be read may hold the session's clicks, so all of it goes
-  local kept = surviving(records(KEYS[1], DATED_CLICK, MAX_CLICKS) or '', ARGV[3])
+  local kept = surviving(load_history(KEYS[1]) or '', ARGV[3])
   call('DEL', KEYS[1]) -- a script that starts by deleting may go on when memory is full
   save_history(KEYS[1], kept)
   return 1

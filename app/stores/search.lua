@@ -26,9 +26,9 @@ local function search_links(links)
 end
 
 local function search_session(key, value)
-  local header = sub(value, 1, 2)
-  if header ~= FORMAT_1 and header ~= FORMAT_2 or (#value - 2) % EVENT ~= 0 then return end
-  local owners, all_named = owners_of(sub(value, 3))
+  local header = sub(value, 1, HEADER)
+  if header ~= FORMAT_1 and header ~= FORMAT_2 or (#value - HEADER) % EVENT ~= 0 then return end
+  local owners, all_named = owners_of(value)
   for _, owner in ipairs(owners) do
     if owner ~= NOBODY then note(key, owner) end
   end
@@ -40,7 +40,7 @@ local function search_session(key, value)
 end
 
 local function search_history(key, value)
-  for at = 3, #value, DATED_CLICK do note(key, sub(value, at + EVENT, at + CLICK - 1)) end
+  for at = HEADER + 1, #value, DATED_CLICK do note(key, sub(value, at + EVENT, at + CLICK - 1)) end
 end
 
 local search_value = ARGV[2] == 's' and search_session or search_history

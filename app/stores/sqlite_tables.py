@@ -3,13 +3,15 @@
 import sqlite3
 import struct
 import time
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from app.stores import values
 from app.stores.base import State, UnreadableStateError, Write
-from ranker.events import CLICK, EVENT, MAX_CLICKS, MAX_EVENTS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
+from ranker.events import CLICK, EVENT, MAX_CLICKS, SESSION_LIFETIME_MS, USER_LIFETIME_MS, Action
 from ranker.ids import NONE
 
 VERSION = 1  # of the tables; each value has a format of its own
@@ -42,6 +44,7 @@ COMMIT;
 _COUNT_ERASURE = "UPDATE upkeep SET erasures = erasures + 1"  # so that a rebuild follows, whoever crashes
 _SIZE, _IDENTITY_AT, _ACTION_AT = EVENT.itemsize, values.OFFSETS["identity"], values.OFFSETS["action"]
 _HEAD = struct.Struct("<qiq")  # timestamp, step, identity
+_RECORD = struct.Struct(f"{_SIZE}s")
 _TIMESTAMP = struct.Struct("<q")
 _order = struct.Struct("<qi").unpack_from
 
@@ -148,9 +151,19 @@ def _write(database: sqlite3.Connection, write: Write, now: int) -> bool:
 
 def _merged(stored: bytes, arriving: bytes) -> tuple[bytes, list[bytes]]:
     """The latest records by (timestamp, step, arrival), and the first copy of each that arrives."""
-    kept = _by_identity(stored)
-    first_copies = [kept.setdefault(identity, record) for identity, record in _by_identity(arriving).items()]
-    return b"".join(sorted(kept.values(), key=_order)[-MAX_EVENTS:]), first_copies
+    merged, first_copies = bytearray(stored), {}
+    for (record,) in _RECORD.iter_unpack(arriving):
+        identity = record[_IDENTITY_AT : _IDENTITY_AT + 8]
+        at = merged.find(identity)
+        while at >= 0 and at % _SIZE != _IDENTITY_AT:  # those bytes were another field's
+            at = merged.find(identity, at + 1)
+        if at >= 0:
+            (first_copies[identity],) = _RECORD.unpack_from(merged, at - _IDENTITY_AT)
+        else:
+            starts = range(0, len(merged), _SIZE)
+            at = _SIZE * bisect_right(starts, _order(record), key=partial(_order, merged))
+            merged[at:at] = first_copies[identity] = record
+    return bytes(merged[-values.FULL :]), list(first_copies.values())
 
 
 def _pulled_back(stored: bytes, size: int, arriving: bytes, now: int) -> bytes:
@@ -178,13 +191,6 @@ def _link(database: sqlite3.Connection, session: int, user: int, now: int) -> bo
         (session, user, now + values.LINK_LIFETIME_MS),
     )
     return changes.rowcount > 0
-
-
-def _by_identity(records: bytes) -> dict[bytes, bytes]:
-    first_copies: dict[bytes, bytes] = {}
-    for at in range(0, len(records), _SIZE):
-        first_copies.setdefault(records[at + _IDENTITY_AT : at + _IDENTITY_AT + 8], records[at : at + _SIZE])
-    return first_copies
 
 
 def _write_history(
