@@ -141,7 +141,8 @@ end
 -- A history without its expired clicks, nor those of the session `erased`.
 local function surviving(stored, erased)
   for at = #stored - DATED_CLICK + 1, 1, -DATED_CLICK do
-    if struct.unpack('<I4', stored, at + CLICK) <= second or erased and sub(stored, at + EVENT, at + CLICK - 1) == erased then
+    local expired = struct.unpack('<I4', stored, at + CLICK) <= second
+    if expired or erased and sub(stored, at + EVENT, at + CLICK - 1) == erased then
       stored = sub(stored, 1, at - 1) .. sub(stored, at + DATED_CLICK)
     end
   end
@@ -211,7 +212,12 @@ local function save_session(key, links, session, fresh, user, extend, evicting)
     head[i + 1] = OWNER_HEAD .. owner .. struct.pack('<fi2B', 0, i == 1 and all_named and count or 0, OWNER_ACTION)
   end
   local value = concat(head) .. pieces[1] .. concat(pieces, '', 2)
-  if extend and all_named then call('SET', key, value, 'PX', SESSION_LIFETIME) else call('SET', key, value, 'KEEPTTL') end
+  if extend and all_named then
+    call('SET', key, value, 'PX', SESSION_LIFETIME)
+  else
+    call('SET', key, value, 'KEEPTTL')
+  end
+  if session.is_new then drop_overflow(links) end -- of an earlier visit
   if count < MAX_EVENTS then return end
   if not drop_overflow(links) and owners[1] ~= NOBODY then -- so that a search finds it without the value
     for _, owner in ipairs(owners) do call('ZADD', links, 'NX', hour_text, owner) end
@@ -283,9 +289,8 @@ if step == 'append' then -- whole writes, where one server holds every key
   for i = 0, #KEYS / 4 - 1 do
     local session, user, events = ARGV[3 * i + 4], ARGV[3 * i + 5], ARGV[3 * i + 6]
     local clickouts, stale, look = write_session(KEYS[4 * i + 1], KEYS[4 * i + 2], user, events, evicting)
-    if not clickouts or user ~= NOBODY and not write_user(KEYS[4 * i + 3], KEYS[4 * i + 4], session, clickouts, look) then
-      stored = 0
-    end
+    local history, links = KEYS[4 * i + 3], KEYS[4 * i + 4]
+    if not clickouts or user ~= NOBODY and not write_user(history, links, session, clickouts, look) then stored = 0 end
     if stale then due[#due + 1] = session end
   end
   return #due > 0 and { stored, due } or stored

@@ -105,6 +105,7 @@ class Rig:
         self.now = values.now_ms()
         monkeypatch.setattr(values, "now_ms", lambda: self.now)
         monkeypatch.setattr(late_links, "GRACE", 0)
+        monkeypatch.setattr(late_links, "PROMPT", 60)  # without the grace, asking again would settle nothing
 
     def wait(self, milliseconds):
         self.now += milliseconds

@@ -103,15 +103,19 @@ async def test_a_link_that_comes_after_its_users_erasure_finishes_it(rig, monkey
         await pay(self, links)
 
     monkeypatch.setattr(late_links.LateLinks, "_pay", held_up)
+    monkeypatch.setattr(late_links, "GRACE", 0.05)
+    monkeypatch.setattr(late_links, "PROMPT", 0.025)
     async with rig.open() as eraser:
         await eraser.append([Write(session, NONE, event(1)) for session in (1, 2)])
         async with rig.open() as store:
             await store.read(1, ANNA)
-            await asyncio.sleep(0.005)  # in place of the grace
             await eraser.erase_user(ANNA)
             await store.read(2, ANNA)  # she has come back
             erased.set()
-        assert [identities(await eraser.read(session, NONE)) for session in (1, 2)] == [[], [1]]
+            async with asyncio.timeout(20):
+                while await eraser.read(1, NONE) != EMPTY:
+                    await asyncio.sleep(0.01)
+        assert identities(await eraser.read(2, NONE)) == [1]
         await eraser.erase_user(ANNA)
     assert rig.size() == 0
 
@@ -211,6 +215,15 @@ async def test_a_full_session_keeps_all_its_events_however_many_users_it_has(rig
             assert (await store.read(1, NONE)).events == b"".join(latest[-MAX_EVENTS:])
         await store.erase_user(300)
     assert rig.size() == 0
+
+
+@in_loop
+async def test_nothing_of_a_full_session_is_left_when_it_begins_anew(rig):
+    async with rig.open() as store:
+        await store.append([Write(1, NONE, b"".join(event(i) for i in range(1, MAX_EVENTS + 1)))])
+        rig.wait(SESSION_LIFETIME_MS)
+        await store.append([Write(1, NONE, event(1))])
+    assert rig.size() == 1
 
 
 @in_loop
