@@ -13,6 +13,7 @@ from aha.models_folder import ModelsFolder
 from aha.ranking import Explained, Ranked, Ranking, Reason
 from aha.rehearsal import Replay, Simulation, replay, simulate
 from aha.retraining import Retraining
+from aha.site_file import SiteDraft, draft_site
 from ranker.errors import AhaError
 
 __all__ = [
@@ -29,7 +30,9 @@ __all__ = [
     "Replay",
     "Retraining",
     "Simulation",
+    "SiteDraft",
     "compare",
+    "draft_site",
     "evaluate",
     "features",
     "load",

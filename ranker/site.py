@@ -23,6 +23,11 @@ OUR_COLUMNS = (
     *("action_type", "reference", "impressions", "price", "prices", "platform", "city", "device"),
     *("current_filters", "properties", *OUTCOMES),
 )
+_FORMS = {
+    "columns": "write a column's name in quotes, or a list of them",
+    "learn": 'write a list of names, as in ["nights", "room_*"]',
+    "actions": "write an action in quotes. A name that holds a dot needs quotes too",
+}
 _NEVER_IN_ONE_FILE = ({"item_id", "reference"}, {"item_id", "impressions"}, {"price", "prices"})
 
 
@@ -147,6 +152,19 @@ class Site(BaseModel):
 NO_SITE = Site()
 
 
+def _cause(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    if not (place := fault["loc"][:2]):
+        return fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        advice = (
+            f"there is no such key. Choose one of {', '.join((Learn if place[1:] else Site).model_fields)}"
+        )
+    else:
+        advice = _FORMS[str(place[0])] if place[1:] else f"write it as a section, under [{place[0]}]"
+    return f"{'.'.join(map(str, place))}: {advice}"
+
+
 def read_site(path: Path | None) -> Site:
     if path is None:
         return NO_SITE
@@ -155,10 +173,7 @@ def read_site(path: Path | None) -> Site:
     except OSError as error:
         raise AhaError(f"The site file {path} cannot be read ({error.strerror}). Check its path.") from None
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        cause = f"{place}: {fault['msg']}" if place else fault["msg"].removeprefix("Value error, ")
-        raise AhaError(f"{path}: {cause}.") from None
+        raise AhaError(f"{path}: {_cause(error)}.") from None
     except ValueError as error:
         raise AhaError(
             f"{path} is not TOML in UTF-8 ({error}). `aha site` writes one to start from."

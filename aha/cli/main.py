@@ -17,6 +17,7 @@ from aha.cli.retrain import retrain
 from aha.cli.score import score
 from aha.cli.serve import ServeCommand, serve
 from aha.cli.simulate import simulate
+from aha.cli.site import site
 from aha.cli.train import train
 from aha.errors import fixable
 from ranker.disk import NO_ROOM, DiskFullError
@@ -30,6 +31,7 @@ cli = typer.Typer(
 )
 cli.command()(demo)
 cli.command()(simulate)
+cli.command()(site)
 cli.command()(train)
 cli.command()(evaluate)
 cli.command()(predict)

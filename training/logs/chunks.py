@@ -52,9 +52,6 @@ UNEQUAL_LISTS = Fault(
     "impressions and prices of unequal length",
     "Give one price per hotel, put | between the values of both lists, and check for shifted columns.",
 )
-UNEQUAL_FIELD = Fault(
-    "impressions and a field of unequal length", "Give one value per hotel, with | between them."
-)
 BAD_PRICE = Fault("unreadable, negative or infinite price", "Write plain numbers, separated by | in a list.")
 NOT_LISTED = Fault(
     "clicked hotel not in the list",
@@ -211,9 +208,8 @@ def _read_list_prices(rows: Rows, shown: Cells) -> Floats:
 def _read_field(rows: Rows, label: str, shown: Cells, clickouts: Bools) -> Doubles:
     """The same for a field."""
     cells = read_text(rows, label)
-    rows.check(
-        clickouts & (cells.lengths > 0) & (cells.lengths != shown.lengths), UNEQUAL_FIELD, label, clickouts
-    )
+    unequal = Fault(f"impressions and {label} of unequal length", "Give one value per hotel, with | between.")
+    rows.check(clickouts & (cells.lengths > 0) & (cells.lengths != shown.lengths), unequal, label, clickouts)
     return _aligned(
         read_cells(cells, (clickouts & rows.kept).repeat(cells.lengths)), cells.lengths, shown.lengths
     )

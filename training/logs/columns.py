@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ranker.arrays import Bools, Doubles
 from ranker.requests.limits import MAX_TEXT_LENGTH
-from ranker.values import MAX_NUMBER, read_value, read_written
+from ranker.values import FALSE, MAX_NUMBER, read_value, read_written
 from training.logs.cells import Cells, plain_numbers, read_text
 from training.logs.rows import Rows
 
@@ -25,6 +25,11 @@ def read_column(rows: Rows, column: str, among: Bools | bool = True) -> Doubles:
     return read_cells(Cells(rows, column, encoded.dictionary, encoded.indices.to_numpy()), among)
 
 
+def is_positive(values: Doubles) -> Bools:
+    """Which values say yes: true, a count above zero, or the time at which something happened."""
+    return np.greater(values, 0) & np.not_equal(values, FALSE)
+
+
 def _read_text(text: str, *, any_length: bool, points_group: bool) -> float:
     if len(text) > MAX_TEXT_LENGTH and not any_length:
         raise ValueError(f"a request could not send it, as it has over {MAX_TEXT_LENGTH} characters")
@@ -35,7 +40,7 @@ def read_cells(cells: Cells, among: Bools | bool = True) -> Doubles:
     """A value for each cell. The distinct ones are read once, and plain numbers by Arrow."""
     if pa.types.is_string(cells.values.type):
         read = functools.partial(
-            _read_text, any_length=cells.column.startswith("hotel."), points_group=cells.points_group
+            _read_text, any_length=cells.rows.source.layout.lenient, points_group=cells.points_group
         )
         values = plain_numbers(cells)
     else:

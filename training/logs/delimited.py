@@ -35,15 +35,15 @@ TOO_FEW_FIELDS = Fault(
 
 
 def read_delimited(source: Source, file: TextIO) -> Iterator[Rows]:
-    line, header, padded = _find_header(source, file)
+    line, header, padded, ahead = _find_header(source, file)
     if not header:
         if source.layout.strict:
             source.fail(1, "the file is empty. Write it again.")
         return
     places = source.locate(header, source.where(line))
     first = next((places[name] for name in source.layout.required if name in places), 0)
-    while block := _read_block(source, file, line + 1):
-        count = block.count("\n")
+    while block := _read_block(source, file, line + 1, ahead):
+        count, ahead = block.count("\n"), ""
         if '"[\\"' in block:  # Spark escapes quotes with a backslash, and an array of names has them
             block = re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), block)
         regular = not padded and count * len(header) <= len(block)  # Arrow would widen every empty line
@@ -62,28 +62,35 @@ def read_delimited(source: Source, file: TextIO) -> Iterator[Rows]:
         yield Rows(source, {name: table[i].combine_chunks() for name, i in places.items()}, lines)
 
 
-def _find_header(source: Source, file: TextIO) -> tuple[int, list[str], bool]:
-    """Pass any title. Give the header's line and names, and whether spaces follow the delimiters."""
+def _find_header(source: Source, file: TextIO) -> tuple[int, list[str], bool, str]:
+    """Pass any title. Give the header's line and names, and whether spaces follow the delimiters.
+
+    With them comes the text that was read beyond it, in search of a better one.
+    """
     best: tuple[int, list[str], bool] = 0, [], False
-    most = False, -1
-    filled = ((line, text) for line, text in read_lines(source, file) if text.strip())
-    for line, text in itertools.islice(filled, MAX_TITLE_LINES + 1):
-        for delimiter in DELIMITERS:
-            header = _unwrap(next(_records([text], delimiter)), delimiter)
-            if len(header) > MAX_COLUMNS:
-                source.fail(line, f"there are over {MAX_COLUMNS:,} columns. Export those that are needed.")
-            names = source.with_partitions(header)
-            if (fit := source.layout.shape_of(names).fit(names)) > most:
-                best, most = (line, header, f"{delimiter} " in text), fit
-                source.delimiter = delimiter
-        if most[0]:
+    most, filled, ahead = (False, -1), 0, io.StringIO()
+    for line, text in read_lines(source, file):
+        ahead.write(text if filled else "")
+        if text.strip():
+            filled += 1
+            for delimiter in DELIMITERS:
+                header = _unwrap(next(_records([text], delimiter)), delimiter)
+                if len(header) > MAX_COLUMNS:
+                    source.fail(
+                        line, f"there are over {MAX_COLUMNS:,} columns. Export those that are needed."
+                    )
+                names = source.with_partitions(header)
+                if (fit := source.layout.shape_of(names).fit(names)) > most:
+                    best, most, ahead = (line, header, f"{delimiter} " in text), fit, io.StringIO()
+                    source.delimiter = delimiter
+        if most[0] or filled > MAX_TITLE_LINES or ahead.tell() > MAX_LINE:
             break
-    return best
+    return *best, ahead.getvalue()
 
 
-def _read_block(source: Source, file: TextIO, first_line: int) -> str:
-    """Whole lines, ending outside quotes."""
-    parts, size, lines, quotes = list[str](), 0, 0, 0
+def _read_block(source: Source, file: TextIO, first_line: int, ahead: str) -> str:
+    """Whole lines, ending outside quotes. It begins with those that were read `ahead`."""
+    parts, size, lines, quotes = [ahead], len(ahead), ahead.count("\n"), ahead.count('"')
 
     def extend(characters: int) -> bool:
         nonlocal size, lines, quotes

@@ -6,7 +6,7 @@ import functools
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -44,7 +44,7 @@ def read_rows(
     *,
     beside: Layout | None = None,
     first_number: int = 0,
-) -> Iterator[Rows]:
+) -> Generator[Rows, None, None]:
     """Count in `tally` what the caller drops too. In a folder, pass over files of the kind `beside`."""
     tally = tally or Tally()
     named = set(map(Path, paths))

@@ -12,6 +12,7 @@ from training.logs.layouts import (
     LOG,
     SEARCHES,
     TO_SITE_FILE,
+    TRUTHS,
     in_scope,
     places_of,
     require_within_limits,
@@ -56,7 +57,7 @@ def check_headers(headers: Mapping[Path, Sequence[str]], site: Site) -> None:
     tables = {path: found[path] for path, shape in shapes.items() if shape.kind == SEARCHES.kind}
     has_events = any(shape.kind == EVENTS.kind for shape in shapes.values())
     for path, table in tables.items():
-        if not has_events and not table & set(OUTCOMES):
+        if not has_events and not table & set(TRUTHS):
             raise AhaError(
                 f"{path} has a row for each hotel shown, but nothing says which were clicked. It needs a "
                 "column for clicked or booked, or beside it a table of events with search_id, action_type "

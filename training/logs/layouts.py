@@ -48,6 +48,7 @@ class Layout:
     sparse: tuple[str, ...] = ()  # required, but often empty, so JSON may leave the key out
     foreign: tuple[str, ...] = ()  # a file that has one of these is of another kind
     strict: bool = False  # no row may be dropped
+    lenient: bool = False  # nobody named its further columns, so one that cannot be read is only left out
     misnomers: Mapping[str, str] = field(default_factory=dict)  # optional columns' other names, with spaces
     synonyms: Mapping[str, str] = field(default_factory=dict)  # another of ours, read in a column's place
     learns: tuple[Scope, ...] = ()
@@ -92,8 +93,9 @@ class Layout:
             for theirs in self.site.names_of(ours):
                 claim(column, places_of(theirs, header))
         for column, ours in names:
-            wanted = letters_of(ours)
-            claim(column, [i for i, letters in enumerate(spellings) if letters == wanted])
+            if self.site.columns.get(ours) != ():  # which says that the site has no such column
+                wanted = letters_of(ours)
+                claim(column, [i for i, letters in enumerate(spellings) if letters == wanted])
         return dict(sorted(found.items()))
 
     def recognise(self, header: Sequence[str]) -> dict[int, str]:
@@ -143,6 +145,7 @@ class Layout:
         meant = {
             letters_of(name).removesuffix("s"): column
             for column in self.absent(header)
+            if self.site.columns.get(column) != ()
             for name in (column, *self.misnomers.get(column, "").split())
         }
         stems = {name: letters_of(name).removesuffix("s") for name in self.ignored(header)}
@@ -242,6 +245,7 @@ HOTELS = Layout(
     ("item_id",),
     ("properties",),
     foreign=("session_id", "search_id", "action_type"),
+    lenient=True,
     learns=("hotel",),
 )
 SUBMISSION = Layout(

@@ -13,7 +13,7 @@ from ranker.arrays import Bools, Ints
 from ranker.errors import AhaError
 from ranker.list_text import split_list
 from ranker.site import letters_of
-from training.logs.layouts import Layout, require_within_limits
+from training.logs.layouts import Layout, is_learnt, require_within_limits
 from training.logs.separators import Separators
 
 Arrow: TypeAlias = Any  # a pyarrow array or table; pyarrow has no type information
@@ -91,8 +91,7 @@ class Source:
         return next((self.header[i].strip() for i in places), column)
 
     def unreadable(self, line: int, column: str, cause: str) -> None:
-        """Nobody asked for a hotel file's further columns, so one that cannot be read is only left out."""
-        if not column.startswith("hotel."):
+        if not (self.layout.lenient and is_learnt(column)):
             self.fail(line, cause)
         self.tally.left_out.setdefault(column, f"{self.where(line)}: {cause}")
 

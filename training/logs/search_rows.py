@@ -10,11 +10,11 @@ import numpy as np
 
 from ranker.arrays import Array, Bools, Doubles, Ints, spans
 from ranker.ids import hash_id, hash_name
-from ranker.values import FALSE, Form, forms_of
+from ranker.values import Form, forms_of
 from training.logs.arrays import SHOWN
 from training.logs.cells import UNREADABLE, read_amounts, read_ids, read_prices, read_text, read_timestamps
 from training.logs.chunks import BAD_PRICE, Chunk, distinct_ids, is_simulated, spellings
-from training.logs.columns import read_column
+from training.logs.columns import is_positive, read_column
 from training.logs.layouts import in_scope
 from training.logs.rows import Fault, Rows
 from training.logs.strangers import are_clock_times
@@ -22,7 +22,12 @@ from training.logs.strangers import are_clock_times
 NO_SEARCH = Fault("no search id", "Give every row a search_id.")
 NO_HOTEL = Fault("no hotel id", "Give every row an item_id.")
 BAD_POSITION = Fault("unreadable position", "Write a number.")
-BAD_OUTCOME = Fault("unreadable outcome", "Write 1 or 0, or true or false.")
+VALUE_OF_ALL = Fault(
+    "a value without a click",
+    "Add a column for booked. If these are not bookings, write value = [] under [columns] in the site file.",
+    stray_share=0.5,
+    drops=False,
+)
 
 # Who made a search and when, with the place in the files that says so.
 ASKER = np.dtype([(name, "<i8") for name in ("session", "user", "timestamp", "file", "line")])
@@ -93,16 +98,17 @@ def _read_outcomes(rows: Rows) -> Array:
     outcomes["position"] = positions = read_column(rows, "position")
     rows.check(~np.isin(forms_of(positions), (Form.NUMBER, Form.MISSING)), BAD_POSITION, "position")
     clicked, booked = (_happened(rows, name, read_column(rows, name)) for name in ("clicked", "booked"))
-    if "booked" in rows.columns:
-        outcomes["value"] = read_amounts(rows, booked)
-    else:
+    if "clicked" in rows.columns and "booked" not in rows.columns:  # so a value must tell of a booking
         outcomes["value"] = read_amounts(rows, rows.kept.copy())
         booked = outcomes["value"] > 0
+        rows.check(booked & ~clicked, VALUE_OF_ALL, "value", among=booked)
+    else:
+        outcomes["value"] = read_amounts(rows, booked)
     outcomes["clicked"], outcomes["booked"] = clicked | booked, booked
     return outcomes
 
 
 def _happened(rows: Rows, column: str, values: Doubles) -> Bools:
-    """A count above zero says yes too, and so does the time at which it happened."""
-    rows.check((forms_of(values) == Form.TEXT) | (values < 0), BAD_OUTCOME, column)
-    return np.greater(values, 0) & np.not_equal(values, FALSE)
+    fault = Fault(f"unreadable {column}", "Write 1 or 0, or true or false.")
+    rows.check((forms_of(values) == Form.TEXT) | (values < 0), fault, column)
+    return is_positive(values)

@@ -59,7 +59,7 @@ def merge_searches(
     for name in ("session", "user"):
         askers[name] = agreed(f"{name}_id", places.askers[name], _OWN_IDS)
     for name in ("platform", "city", "device"):
-        shown[name] = agreed(name, pieces[name], _NOT_OF_SEARCH)
+        shown[name] = agreed(name, pieces[name], f"{_NOT_OF_SEARCH} Then write {name} = [] under [columns].")
     askers["timestamp"] = earliest(places.askers["timestamp"], search, len(ids))
     merged = {
         label: agreed(f"`{label.partition('.')[2]}`", runs.pop(label), _NOT_OF_SEARCH)

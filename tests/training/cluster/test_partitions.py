@@ -10,6 +10,7 @@ from ranker.errors import AhaError
 from ranker.journal.format import HEADER, new_name
 from tests.made_up import aha, random_rows, write_csv
 from tests.training import jobs
+from tests.training.logs import tables
 from tests.training.markets import market
 from training.cluster import partitions
 from training.cluster.inputs import log_files
@@ -87,6 +88,40 @@ def test_any_partitioning_gives_the_features_of_the_whole_log(tmp_path, monkeypa
     for ours, theirs in zip(parted.tables, whole.tables, strict=True):
         assert np.asarray(ours).tobytes() == np.asarray(theirs).tobytes()
     assert lists_in([*parted.training, *parted.validation]) == lists_in([*whole.training, *whole.validation])
+
+
+@pytest.mark.parametrize("kind", ["rows", "events", "both", "untimed"])
+def test_a_sites_tables_reach_the_partitions_as_they_are_read_whole(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 3_000)
+    (rows, events), logs = tables.random_tables(150), tmp_path / "logs"
+    logs.mkdir()
+    rows = tables.without(rows, *{"events": ("clicked", "booked"), "untimed": ("timestamp",)}.get(kind, ()))
+    random.Random(0).shuffle(rows)
+    write_csv(logs / "a.csv", rows[:500])
+    write_csv(logs / "b.csv", tables.without(rows[500:], "board"))
+    if kind != "rows":
+        write_csv(logs / "events.csv", tables.without(events[::2], "timestamp" * (kind == "untimed")))
+    write_csv(logs / "trivago.csv", [row | {"km": row["prices"]} for row in random_rows(20, users=40)][:9])
+    write_csv(logs / "hotels.csv", [{"item_id": "h1", "stars": 4}])
+    log = read_log([logs], site=tables.SITE)
+
+    read = partitions.partition(log_files([logs], tables.SITE), 3, tmp_path, in_turn, tables.SITE)
+    assert (read["events"], read["dropped"], dict(read["names"])) == (len(log.events), log.dropped, log.names)
+    parts = [partitions.load_partition(tmp_path / name) for name in read["partitions"]]
+    assert len(parts) == 3 and len(log.columns) == 3
+    assert sorted(one for part in parts for one in each_click(part)) == sorted(each_click(examples_of(log)))
+
+
+def each_click(examples):
+    """All that training may know of it."""
+    lists = examples.lists
+    for context, label, booked in zip(lists.contexts, examples.labels, examples.booked, strict=True):
+        hotels, events, clicks = (
+            slice(context[f"{part}_start"], context[f"{part}_stop"])
+            for part in ("hotels", "events", "clicks")
+        )
+        parts = lists.columns, lists.impressions[hotels], lists.values[hotels], label, booked
+        yield [part.tobytes() for part in (*parts, lists.events[events], lists.clicks[clicks])]
 
 
 def test_a_log_without_events_is_refused(tmp_path):

@@ -1,0 +1,1 @@
+"""Guess a first site file from a site's own tables, for `aha site`."""
