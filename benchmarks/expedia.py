@@ -64,12 +64,18 @@ def ndcg(log: pd.DataFrame, scores: Doubles) -> Doubles:
 
 def by_lambdamart(training: pd.DataFrame, test: pd.DataFrame) -> Doubles:
     fields = [PRICE, *named(training, SITE.learn.fields)]
-    main = [name for name in fields if training[name].notna().mean() > MOSTLY_GIVEN and training[name].nunique() > 3]
+    main = [
+        name
+        for name in fields
+        if training[name].notna().mean() > MOSTLY_GIVEN and training[name].nunique() > 3
+    ]
 
     def features(log: pd.DataFrame) -> Doubles:
         lists = log.groupby(SEARCH)[main]
         standings = lists.rank(pct=True), (log[main] - lists.transform("mean")) / lists.transform("std")
-        return np.column_stack([log[[*fields, *named(log, SITE.learn.context)]], *standings]).astype(np.float64)
+        return np.column_stack([log[[*fields, *named(log, SITE.learn.context)]], *standings]).astype(
+            np.float64
+        )
 
     data = lightgbm.Dataset(features(training), grades(training), group=training.groupby(SEARCH).size())
     return np.asarray(lightgbm.train(LAMBDAMART, data, ROUNDS).predict(features(test)))
@@ -94,7 +100,9 @@ def by_aha(training: pd.DataFrame, test: pd.DataFrame, settings: dict[str, str])
 
 
 def main(path: Path, settings: dict[str, str]) -> None:
-    log = pd.read_csv(path).sample(frac=1, random_state=0).sort_values(SEARCH, kind="stable", ignore_index=True)
+    log = (
+        pd.read_csv(path).sample(frac=1, random_state=0).sort_values(SEARCH, kind="stable", ignore_index=True)
+    )
     searches, search = np.unique(log[SEARCH], return_inverse=True)
     folds = (np.random.default_rng(0).permutation(len(searches)) % FOLDS)[search]
     scores = {"aha": np.zeros(len(log)), "LambdaMART": np.zeros(len(log))}

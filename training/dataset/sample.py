@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ranker.arrays import Bools, Doubles, Ints, offsets, spans
+from ranker.arrays import Bools, Doubles, Floats, Ints, offsets, spans
 from ranker.events import TRIVAGO_ACTIONS, Action
 from training.dataset.examples import Examples
 from training.dataset.split import random_by_id
@@ -18,8 +18,13 @@ class Sample:
     actions: Ints  # rows of (code, action): those beyond trivago's that the lists' sessions had
     # Per list.
     lengths: Ints
+    sessions: Ints
     journaled: Bools
+    labels: Ints
+    booked: Bools
     # Per hotel shown.
+    hotels: Ints
+    prices: Floats
     values: Doubles
     clicked: Bools  # on this list or another of the session
 
@@ -30,6 +35,10 @@ class Sample:
     @property
     def first_rows(self) -> Ints:
         return offsets(self.lengths)[:-1]
+
+    @property
+    def clicked_rows(self) -> Ints:
+        return self.first_rows + self.labels
 
 
 def sample_of(examples: Examples, all_clicks: int) -> Sample:
@@ -42,7 +51,12 @@ def sample_of(examples: Examples, all_clicks: int) -> Sample:
         columns=lists.columns,
         actions=_own_actions(examples),
         lengths=lists.lengths,
+        sessions=lists.contexts["session"],
         journaled=drawn.journaled,
+        labels=drawn.labels,
+        booked=drawn.booked["count"] > 0,
+        hotels=lists.impressions[rows],
+        prices=lists.prices[rows],
         values=lists.values[rows],
         clicked=np.isin(hotels_in_sessions, hotels_in_sessions[drawn.clicked_rows()]),
     )
@@ -51,12 +65,7 @@ def sample_of(examples: Examples, all_clicks: int) -> Sample:
 def _own_actions(examples: Examples) -> Ints:
     events, contexts = examples.lists.events, examples.lists.contexts
     at = np.flatnonzero(events["action"] > TRIVAGO_ACTIONS)
-    seen = events[
-        at[
-            np.unique(
-                spans(at.searchsorted(contexts["events_start"]), at.searchsorted(contexts["events_stop"]))
-            )
-        ]
-    ]
+    histories = spans(at.searchsorted(contexts["events_start"]), at.searchsorted(contexts["events_stop"]))
+    seen = events[at[np.unique(histories)]]
     codes = np.where(seen["action"] >= Action.SITE_HOTEL, seen["position"], seen["action"])
     return np.unique(np.c_[codes, seen["action"]].astype(np.int64), axis=0)

@@ -5,13 +5,12 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from ranker.arrays import Doubles
-from ranker.errors import AhaError
+from ranker.arrays import Doubles, Ints
 from ranker.events import HOTEL_ACTIONS, Action
 from ranker.ids import plain_name
-from ranker.schema import MAX_ACTIONS, SCOPES, Column, Kind, Schema, SchemaAction, Scope, label_of
+from ranker.schema import MAX_ACTIONS, Column, Kind, Schema, SchemaAction, Scope, label_of
 from ranker.values import FALSE, TRUE, Form, forms_of
-from training.dataset.leaks import SHORTEST_LIST, gives_away
+from training.dataset.leaks import refuse_leaks
 from training.dataset.sample import Sample
 from training.logs.log import Hotels
 from training.settings import Settings
@@ -25,14 +24,14 @@ def infer_schema(sample: Sample, hotels: Hotels, names: Mapping[int, str], setti
     if settings.features == "paper":
         return Schema()
     columns, left_out = [], {}
-    for scope, name, values in sorted(_columns(sample, hotels, names), key=lambda one: one[:2]):
+    for scope, name, values, owners in sorted(_columns(sample, hotels, names), key=lambda one: one[:2]):
         is_id = any(fnmatchcase(name, plain_name(pattern)) for pattern in settings.categories)
         kind = "category" if is_id else _kind_of(values)
-        if reason := _why_useless(values, kind):
+        if reason := _why_useless(values, owners, kind):
             left_out[label_of(scope, name)] = reason
         elif "columns" not in settings.without:
             columns.append(Column(scope=scope, name=name, kind=kind))
-    _refuse_leaks(columns, sample)
+    refuse_leaks(columns, sample)
     actions = [
         SchemaAction(
             code=code,
@@ -47,13 +46,16 @@ def infer_schema(sample: Sample, hotels: Hotels, names: Mapping[int, str], setti
 
 def _columns(
     sample: Sample, hotels: Hotels, names: Mapping[int, str]
-) -> Iterator[tuple[Scope, str, Doubles]]:
-    """Each with its values: one for each search, impression or hotel."""
+) -> Iterator[tuple[Scope, str, Doubles, Ints]]:
+    """Each with its values, and the session or hotel that each value describes."""
     for column_id, values in zip(sample.columns.tolist(), sample.values.T, strict=True):
         scope, _, name = names[column_id].partition(".")
-        yield SCOPES[SCOPES.index(scope)], name, values[sample.first_rows] if scope == "context" else values
+        if scope == "context":
+            yield "context", name, values[sample.first_rows], sample.sessions
+        else:
+            yield "fields", name, values, sample.hotels
     for name, values in hotels.columns.items():
-        yield "hotel", name, values
+        yield "hotel", name, values, hotels.ids
 
 
 def _kind_of(values: Doubles) -> Kind:
@@ -67,31 +69,15 @@ def _kind_of(values: Doubles) -> Kind:
     return "date" if len(given) - forms[Form.DATE] <= strays else "category"
 
 
-def _why_useless(values: Doubles, kind: Kind) -> str | None:
+def _why_useless(values: Doubles, owners: Ints, kind: Kind) -> str | None:
     given = values[~np.isnan(values)]
     distinct = len(np.unique(given))
     if not distinct:
         return "it is empty"
     if distinct == 1 and len(given) == len(values):
         return "it never varies"
-    if kind == "category" and distinct > max(FEW_VALUES, len(given) / 2):
-        return "it is free text or an id, whose values hardly repeat"
+    if kind == "category" and distinct > FEW_VALUES:
+        uses = np.unique(given.view(np.int64) ^ owners[~np.isnan(values)])  # a hotel repeats its own name
+        if len(uses) < 2 * distinct:
+            return "it is free text or an id, whose values are hardly shared"
     return None
-
-
-def _refuse_leaks(columns: list[Column], sample: Sample) -> None:
-    """What `/rank` was sent was known at that moment, so only a plain log's lists are in doubt."""
-    doubted = (~sample.journaled & (sample.lengths >= SHORTEST_LIST)).repeat(sample.lengths)
-    places = {column_id: place for place, column_id in enumerate(sample.columns.tolist())}
-    leaks = [
-        f"`{column.name}`"
-        for column in columns
-        if column.scope == "fields"
-        and gives_away(sample.values[doubted, places[column.id]], sample.clicked[doubted])
-    ]
-    if leaks:
-        raise AhaError(
-            f"The outcome is given away by {' and '.join(leaks)}: some values occur only on hotels that were "
-            "clicked. Only what is known before a list is shown can rank it. Remove that from [learn] in the "
-            "site file."
-        )

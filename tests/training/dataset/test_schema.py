@@ -11,23 +11,30 @@ from training.settings import Recipe
 
 LISTS, LENGTH = 400, 10
 RNG = np.random.default_rng(0)
-CLICKED = np.eye(LENGTH, dtype=bool)[RNG.integers(LENGTH, size=LISTS)].ravel()
+LABELS = RNG.integers(LENGTH, size=LISTS)
+CLICKED = np.eye(LENGTH, dtype=bool)[LABELS].ravel()
+HOTELS, PRICES = RNG.choice(RNG.integers(2**62, size=100), len(CLICKED)), RNG.uniform(30, 300, len(CLICKED))
 NOISE, SOME = RNG.random(len(CLICKED)), RNG.random(len(CLICKED)) < 0.3
 
 
-def schema_of(*changes, journaled=False, preset="default", **fields):
+def schema_of(*changes, journaled=False, preset="default", scope="fields", **fields):
     values = np.array(
         [
             [read_value(one) for one in np.resize(np.array(cells, object), len(CLICKED))]
             for cells in fields.values()
         ]
     )
-    names = {column_id("fields", name): label_of("fields", name) for name in fields}
+    names = {column_id(scope, name): label_of(scope, name) for name in fields}
     sample = Sample(
         columns=np.array(list(names)),
         actions=np.zeros((0, 2), np.int64),
         lengths=np.full(LISTS, LENGTH),
         journaled=np.full(LISTS, journaled),
+        sessions=RNG.integers(2**62, size=LISTS),
+        labels=LABELS,
+        booked=SOME[CLICKED],
+        hotels=HOTELS,
+        prices=PRICES.astype(np.float32),
         values=values.T,
         clicked=CLICKED,
     )
@@ -60,9 +67,16 @@ def test_numbers_are_ids_where_the_site_says_so():
 
 
 def test_a_column_that_is_left_out_is_named_with_the_reason():
-    schema = schema_of(text=[f"a {n}" for n in NOISE], currency=["EUR"], blank=[None])
+    schema = schema_of(
+        text=[f"a {n}" for n in NOISE], name=[f"Hotel {n}" for n in HOTELS], currency=["EUR"], blank=[None]
+    )
     assert not schema.columns
-    for name, reason in {"text": "free text", "currency": "never varies", "blank": "empty"}.items():
+    for name, reason in {
+        "text": "free text",
+        "name": "free text",
+        "currency": "never varies",
+        "blank": "empty",
+    }.items():
         assert reason in schema.left_out[f"fields.{name}"]
 
 
@@ -84,12 +98,28 @@ LEAKS = {
 
 @pytest.mark.parametrize("name", LEAKS)
 def test_a_column_that_gives_the_outcome_away_is_refused_by_name(name):
-    with pytest.raises(AhaError, match=f"given away by `{name}`:"):
+    with pytest.raises(AhaError, match=f"given away: `{name}` tells which hotels were clicked. "):
         schema_of(km=NOISE, **{name: LEAKS[name]})
 
 
+SEARCH_LEAKS = {
+    "place_clicked": (LABELS + 1, "clicked"),
+    "price_clicked": (PRICES[CLICKED], "clicked"),
+    "converted": (SOME[CLICKED], "booked"),
+    "paid": (np.where(SOME, PRICES * 3, np.nan)[CLICKED], "booked"),
+}
+
+
+@pytest.mark.parametrize("name", SEARCH_LEAKS)
+def test_a_column_of_the_search_can_give_it_away_too(name):
+    values, outcome = SEARCH_LEAKS[name]
+    columns = {name: values.repeat(LENGTH), "nights": RNG.integers(1, 4, LISTS).repeat(LENGTH)}
+    with pytest.raises(AhaError, match=f"given away: `{name}` tells which hotels were {outcome}. "):
+        schema_of(scope="context", **columns)
+
+
 def test_a_strong_column_is_no_leak():
-    strong = 2 * CLICKED + RNG.normal(size=len(CLICKED))
+    strong = 2.5 * CLICKED + RNG.normal(size=len(CLICKED))
     assert len(schema_of(score=strong, promoted=CLICKED | (NOISE < 0.05)).columns) == 2
 
 
