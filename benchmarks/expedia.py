@@ -81,10 +81,10 @@ def by_lambdamart(training: pd.DataFrame, test: pd.DataFrame) -> Doubles:
     return np.asarray(lightgbm.train(LAMBDAMART, data, ROUNDS).predict(features(test)))
 
 
-def by_aha(training: pd.DataFrame, test: pd.DataFrame, settings: dict[str, str]) -> Doubles:
-    scores = []
+def by_aha(training: pd.DataFrame, test: pd.DataFrame, changes: list[str]) -> Doubles:
+    scores: list[float] = []
     with tempfile.TemporaryDirectory() as models:
-        model = aha.train(training, site=SITE_FILE, models=models, given_order=False, **settings)
+        model = aha.train(training, site=SITE_FILE, models=models, given_order=False, changes=changes)
         context, fields = named(test, SITE.learn.context), named(test, SITE.learn.fields)
         for _, rows in test.astype(object).where(test.notna(), None).groupby(SEARCH):
             ranked = model.rank(
@@ -95,11 +95,12 @@ def by_aha(training: pd.DataFrame, test: pd.DataFrame, settings: dict[str, str])
                 context={name: rows[name].iloc[0] for name in context},
                 fields={name: rows[name].tolist() for name in fields},
             )
-            scores += map({item.item_id: item.score for item in ranked}.get, map(str, rows[HOTEL]))
+            by_hotel = {item.item_id: item.score for item in ranked}
+            scores += [by_hotel[str(hotel)] for hotel in rows[HOTEL]]
     return np.array(scores)
 
 
-def main(path: Path, settings: dict[str, str]) -> None:
+def main(path: Path, changes: list[str]) -> None:
     log = (
         pd.read_csv(path).sample(frac=1, random_state=0).sort_values(SEARCH, kind="stable", ignore_index=True)
     )
@@ -109,7 +110,7 @@ def main(path: Path, settings: dict[str, str]) -> None:
     for fold in range(FOLDS):
         training, test = log[folds != fold], log[folds == fold]
         scores["LambdaMART"][folds == fold] = by_lambdamart(training, test)
-        scores["aha"][folds == fold] = by_aha(training, test, settings)
+        scores["aha"][folds == fold] = by_aha(training, test, changes)
     scores["the order shown"], scores["shuffled"] = -log["position"].to_numpy(float), np.zeros(len(log))
     figures = {name: ndcg(log, values) for name, values in scores.items()}
     print("| ranker | NDCG | aha's lead, with its standard error |\n|---|--:|--:|")
@@ -119,4 +120,4 @@ def main(path: Path, settings: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), dict(change.split("=", 1) for change in sys.argv[2:]))
+    main(Path(sys.argv[1]), sys.argv[2:])

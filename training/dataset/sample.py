@@ -1,6 +1,6 @@
 """Some of a log's lists with their columns, from which the schema is worked out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Sample:
 
     def __add__(self, other: "Sample") -> "Sample":
         joined = {name: np.concatenate([part, getattr(other, name)]) for name, part in vars(self).items()}
-        return Sample(**joined | {"columns": self.columns})
+        return replace(Sample(**joined), columns=self.columns)
 
     @property
     def first_rows(self) -> Ints:
