@@ -4,6 +4,7 @@ Each function imports what it needs when it runs. So `import aha` and `aha --hel
 needs neither the `train` extra nor the packages `app` and `training`, whose names a project may use itself.
 """
 
+from aha.catalogue import load_hotels
 from aha.comparison import Comparison, compare
 from aha.evaluation import evaluate, features, predict, score
 from aha.figures import Estimate, Figures
@@ -36,6 +37,7 @@ __all__ = [
     "evaluate",
     "features",
     "load",
+    "load_hotels",
     "predict",
     "replay",
     "retrain",

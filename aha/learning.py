@@ -38,7 +38,9 @@ def train(
     `seed=1` and `lightgbm={"rounds": 200}`, or else `changes`, each written as for `--set`.
     """
     from aha import inputs
+    from aha.frames import paths_among
     from aha.recipes import changes_of
+    from training.dataset.hotels import with_journals_catalogue
     from training.settings import Recipe
 
     folder, terms = path_of(models, "models"), inputs.load_site(site)
@@ -47,7 +49,7 @@ def train(
     hotels = inputs.load_hotels(items, terms)
     with writing_to(folder):
         if ray is None:
-            events = inputs.load_log(log, terms)
+            events, hotels = with_journals_catalogue(inputs.load_log(log, terms), hotels, paths_among(log))
             inputs.print_hotels_found(events, hotels, items)
             from training.pipeline import train as pipeline  # slow to import, so bad input is refused first
 
@@ -95,6 +97,7 @@ def retrain(
     from aha import inputs
     from aha.recipes import changes_of
     from ranker.journal.erasures import remove_erased
+    from training.dataset.hotels import with_journals_catalogue
     from training.logs.journal.draws import read_draws
     from training.pipeline import retrain as pipeline
 
@@ -108,7 +111,7 @@ def retrain(
         live = None if version == registry.RULE else load(folder, version, device="cpu").bundle
         recipe = pipeline.recipe_after(live, changes_of(terms, changes, settings))
         hotels = inputs.hotels_after(live, items, terms)
-        log = inputs.load_journal(journal)
+        log, hotels = with_journals_catalogue(inputs.load_journal(journal), hotels, [journal])
         inputs.print_hotels_found(log, hotels, items)
         known = {"has_hotels": len(hotels.ids) > 0, "simulated": log.simulated}
         try:

@@ -21,7 +21,17 @@ from prometheus_client.metrics_core import (
     Metric,
 )
 
-ROUTES = ("/rank", "/events", "/sessions/{id}", "/users/{id}", "/model", "probe", "other")
+ROUTES = (
+    "/rank",
+    "/events",
+    "/sessions/{id}",
+    "/users/{id}",
+    "/hotels",
+    "/hotels/{id}",
+    "/model",
+    "probe",
+    "other",
+)
 STATUSES = (200, 204, 401, 403, 404, 405, 408, 413, 422, 500, 503, "other")
 BOUNDS = (0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5)
 
@@ -87,6 +97,11 @@ UNKNOWN_HOTELS = Counts("aha_unknown_hotels_total", "Hotels ranked that training
 REFUSED_BUNDLES = Counts("aha_refused_bundles_total", "Bundles refused, once by each worker.")
 RESTARTS = Counts("aha_worker_restarts_total", "Workers that died or hung, and were replaced.")
 _KINDS = ("event", "rank", "erasure")
+CATALOGUE_FAULTS = Counts(
+    "aha_catalogue_faults_total",
+    "Times that the catalogue could not be followed, had to be put back, or was not merged or journaled.",
+    kind=("behind", "lost", "copy", "journal"),
+)
 JOURNAL_LINES = Counts("aha_journal_lines_total", "Lines written to the journal.", kind=_KINDS)
 JOURNAL_BYTES = Counts("aha_journal_bytes_total", "Bytes written to the journal.")
 JOURNAL_FAILURES = Counts(

@@ -18,6 +18,7 @@ from app.stores.base import State
 from ranker.arrays import Doubles
 from ranker.bundle.blend import Scores
 from ranker.bundle.registry import GIVEN, RULE
+from ranker.catalogue.changes import Changes
 from ranker.exploration import Draw, is_explored
 from ranker.features import FEATURES
 from ranker.lists import Lists, Sent, one_list
@@ -48,6 +49,7 @@ class Order(NamedTuple):
     served: list[int]  # indices into the impressions, as they are returned
     items: list[Json]
     draw: Draw | None = None  # if it was explored
+    catalogue: int | None = None  # its version, if there is one
 
 
 class _Lane:
@@ -71,7 +73,14 @@ class _Lane:
 
 
 class Scoring:
-    def __init__(self, live: LiveBundles, metrics: Metrics, explore: float = 0) -> None:
+    def __init__(
+        self,
+        live: LiveBundles,
+        metrics: Metrics,
+        explore: float = 0,
+        catalogue: Callable[[], tuple[Changes, ...]] = tuple,
+    ) -> None:
+        self._catalogue = catalogue
         self._live, self._metrics, self._explore = live, metrics, explore
         self._long_lists = _Lane("scoring", MAX_LONG_LISTS)
         self._explanations = _Lane("explaining", MAX_EXPLANATIONS)
@@ -93,7 +102,9 @@ class Scoring:
         arm, loaded, sent = plan
         model = loaded.bundle.version if loaded else GIVEN if arm == GIVEN else RULE
         lists, hotels = list_of(request, sent, state.events, state.clicks), request.impressions
+        catalogue = self._catalogue()
         if loaded:
+            lists = lists.seeing(catalogue) if catalogue else lists
             scores = await self._score(loaded.bundle.score, lists)
             self._count_hotels(scores)
             blend = scores.blend
@@ -114,7 +125,8 @@ class Scoring:
             )
             items = [item | reason for item, reason in zip(items, reasons, strict=True)]
         self._metrics.count(LISTS, arm)
-        return Order(arm, model, lists.contexts["timestamp"].item(), served, items, draw)
+        version = max(changes.version for changes in catalogue) if catalogue else None
+        return Order(arm, model, lists.contexts["timestamp"].item(), served, items, draw, version)
 
     def _choose(self, arm: Arm) -> tuple[Arm, Loaded | None]:
         if arm == "candidate":

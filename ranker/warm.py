@@ -11,9 +11,9 @@ import numpy as np
 
 from ranker.bundle.blend import BLENDS, PAPER_WEIGHTS
 from ranker.bundle.encoding import empty_encoding, encode
-from ranker.catalogue.overlay import warm_overlay
 from ranker.events import identify
 from ranker.features import FEATURES, columns_of, compute
+from ranker.features.overlay import warm_overlay
 from ranker.forest import Forest, Shapley
 from ranker.lists import one_list
 from ranker.tables import empty_tables

@@ -10,6 +10,7 @@ from aha.cli.compare import compare
 from aha.cli.consume import ConsumeCommand, consume
 from aha.cli.demo import demo
 from aha.cli.evaluate import evaluate
+from aha.cli.hotels import hotels_cli
 from aha.cli.models import models_cli
 from aha.cli.predict import predict
 from aha.cli.replay import replay
@@ -42,6 +43,7 @@ cli.command()(replay)
 cli.command()(retrain)
 cli.command()(compare)
 cli.add_typer(models_cli, name="models")
+cli.add_typer(hotels_cli, name="hotels")
 
 
 def _print_version(asked: bool) -> None:

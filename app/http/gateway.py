@@ -4,6 +4,7 @@ import asyncio
 import os
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from logging import ERROR, INFO, WARNING
 from time import perf_counter
 
@@ -28,10 +29,12 @@ Answer = list[Message]
 _ROUTES = {
     "/rank": "/rank",
     "/events": "/events",
+    "/hotels": "/hotels",
     "/model": "/model",
     "/healthz": "probe",
     "/readyz": "probe",
 }
+_OTHERS_WITH_BODIES = {("/hotels", "POST"), ("/hotels/{id}", "PUT")}
 
 
 def _route(path: str) -> str:
@@ -85,7 +88,8 @@ class Gateway:
         handler = self._handlers.get(route)
         if handler and scope["method"] != "POST":
             raise RefusalError(405, f"Use POST for {route}.", [(b"allow", b"POST")])
-        body = await self._bodies.read(headers, receive) if handler else b""
+        has_body = handler or (route, scope["method"]) in _OTHERS_WITH_BODIES
+        body = await self._bodies.read(headers, receive) if has_body else b""
         if self._room[route] <= 0:
             raise OverloadedError
         places = 1 + len(body) // PLACE_BYTES
@@ -93,7 +97,7 @@ class Gateway:
         try:
             if handler:
                 return _answer(entry, 200, await handler(body, entry))
-            return await self._pass_on(scope, receive, entry)
+            return await self._pass_on(scope, partial(_again, body) if has_body else receive, entry)
         finally:
             # Requests that never wait would each find the room empty, however many stood behind
             # them. So a place is held until all that arrived in this turn of the loop have asked.
@@ -121,6 +125,10 @@ class Gateway:
         level = ERROR if "traceback" in entry else WARNING if status >= 400 or "cause" in entry else INFO
         if route != "probe" or level > INFO:
             log(level, "request", ms=round(seconds * 1000, 3), **entry)
+
+
+async def _again(body: bytes) -> Message:
+    return {"type": "http.request", "body": body}
 
 
 def _answer(entry: Json, status: int, content: Json, extra: Headers = ()) -> Answer:

@@ -2,48 +2,28 @@
 
 import pathlib
 from typing import Annotated
-from urllib.parse import unquote_to_bytes
 
 from fastapi import FastAPI, Path, Request, Response
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from pydantic import TypeAdapter, ValidationError
-from starlette.convertors import PathConvertor, register_url_convertor
+from pydantic import TypeAdapter
 from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp
 
+from app.catalogue.hotels import Catalogue
+from app.http.hotels import add_hotel_routes
 from app.http.openapi import describe, guarded
-from app.http.refusals import RefusalError, invalid
+from app.http.paths import id_in_path
 from app.http.schemas import LiveModel, Status
 from app.live import LiveBundles, Loaded
 from app.metrics import Board
 from app.recording import Recorder
 from ranker.bundle.registry import RULE
-from ranker.requests.errors import InvalidRequestError
 from ranker.requests.fields import VisitorId
 from ranker.requests.models import Json
 from ranker.site import Site
 
-
-class _AnyText(PathConvertor):
-    regex = "(?s:.+)"  # an id may hold slashes and line breaks
-
-
-register_url_convertor("text", _AnyText())
-
 _ID = TypeAdapter(VisitorId)
 _PathId = Annotated[str, Path(alias="id", description="Percent-encoded.", examples=["s1"])]
-
-
-def _check_id(request: Request) -> None:
-    """The server replaces bytes that are not UTF-8, which would name another id."""
-    try:
-        _ID.validate_python(unquote_to_bytes(request.scope["raw_path"]).split(b"/", 2)[2].decode())
-    except UnicodeDecodeError:
-        raise RefusalError(
-            422, [{"loc": ["path", "id"], "msg": "Should be UTF-8", "type": "unicode"}]
-        ) from None
-    except ValidationError as error:
-        raise invalid(InvalidRequestError.of(error), "path", "id") from None
 
 
 class _Routes(FastAPI):
@@ -62,20 +42,25 @@ def _describe(loaded: Loaded | None) -> Json:
 
 
 def create_routes(
-    recorder: Recorder, live: LiveBundles, board: Board, site: Site, demo: pathlib.Path | None
+    recorder: Recorder,
+    catalogue: Catalogue,
+    live: LiveBundles,
+    board: Board,
+    site: Site,
+    demo: pathlib.Path | None,
 ) -> FastAPI:
     app = _new_routes()
 
     @app.delete("/sessions/{id:text}", status_code=204, **guarded(404, 422))
     async def erase_session(request: Request, session_id: _PathId) -> None:
         """Erase a session's events, and its clickouts from its user's history. An unknown one is no error."""
-        _check_id(request)
+        id_in_path(request, _ID)
         await recorder.erase("session", session_id)
 
     @app.delete("/users/{id:text}", status_code=204, **guarded(404, 422))
     async def erase_user(request: Request, user_id: _PathId) -> None:
         """Erase a user's history and sessions. An unknown one is no error."""
-        _check_id(request)
+        id_in_path(request, _ID)
         await recorder.erase("user", user_id)
 
     @app.get("/model", response_model=LiveModel, **guarded())
@@ -84,6 +69,7 @@ def create_routes(
         candidate = live.candidate
         return {**_describe(live.current), "candidate": candidate and _describe(candidate)}
 
+    add_hotel_routes(app, catalogue)
     _add_monitoring(app, board)
     if demo:
         from app.demo import add_demo

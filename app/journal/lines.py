@@ -59,6 +59,8 @@ def rank_line(at: int, request_id: str, request: RankRequest, state: State | Non
         line["context"] = request.context
     if request.fields:
         line["fields"] = request.fields
+    if order.catalogue:
+        line["catalogue"] = order.catalogue
     if order.draw:
         line["explored"] = order.draw._asdict()
     return _line(line)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from app.stores.hotels import HotelStore
+
 
 class StoreUnavailableError(Exception):
     """The store did not answer in time, or refused. The message holds no secret."""
@@ -30,6 +32,8 @@ class State(NamedTuple):
 
 
 class Store(Protocol):
+    hotels: HotelStore
+
     async def append(self, writes: Sequence[Write]) -> None:
         """Return only once every event is stored, and every clickout is in its user's history."""
 

@@ -7,11 +7,13 @@ from typing import Any
 from app.stores import values
 from app.stores.base import State, Write
 from app.stores.deadlines import Deadlines
+from app.stores.hotels import HotelStore
 from app.stores.late_links import LateLinks
 from app.stores.redis_clients import Client, ClusterClient, Command, SentinelClient
 from app.stores.redis_clock import follow_clock
 from app.stores.redis_erasure import Eraser
 from app.stores.redis_evictions import Evictions
+from app.stores.redis_hotels import RedisHotels
 from app.stores.redis_pipelines import Pipelines, checked
 from app.stores.redis_steps import LINKS, PAGE, SHA, erasure_key, ids, session_key, stale_hour, step, user_key
 from app.stores.redis_url import Endpoint
@@ -28,6 +30,7 @@ class RedisStore:
         deadlines, patience = Deadlines(), max(MIN_PATIENCE, read_timeout, write_timeout)
         self._redis = Pipelines(kind(endpoint, deadlines, patience), deadlines, write_timeout)
         self._evictions = Evictions(self._redis)
+        self.hotels: HotelStore = RedisHotels(self._redis)
         self._eraser = Eraser(self._redis, self._evictions)
         self._links = LateLinks(self.append, self._note_erasure, self._erased_ago, self._eraser.erase_session)
         self._watching = asyncio.create_task(self._watch())

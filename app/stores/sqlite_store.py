@@ -14,7 +14,9 @@ from typing import Any, TypeVar
 from app.stores import sqlite_tables as tables
 from app.stores import values
 from app.stores.base import NeedsOperatorError, State, StoreUnavailableError, UnreadableStateError, Write
+from app.stores.hotels import HotelStore
 from app.stores.late_links import LateLinks
+from app.stores.sqlite_hotels import SqliteHotels
 from app.stores.sqlite_upkeep import Upkeep
 from ranker.errors import AhaError
 from ranker.ids import NONE
@@ -39,6 +41,7 @@ class SqliteStore:
     def __init__(self, data_dir: Path, read_timeout: float, write_timeout: float) -> None:
         self._path = data_dir / FILE_NAME
         _prepare(self._path)
+        self.hotels: HotelStore = SqliteHotels(data_dir, write_timeout)
         self._read_timeout = read_timeout
         self._write_timeout = write_timeout
         self._database: sqlite3.Connection | None = None

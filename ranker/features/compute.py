@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranker.arrays import Array, Bools, Floats, Ints, offsets, spans
-from ranker.catalogue.overlay import as_shown
 from ranker.events import IS_ON_HOTEL, TRIVAGO_ACTIONS, Action, code_of
 from ranker.features import (
     aggregates,
@@ -26,6 +25,7 @@ from ranker.features import (
 )
 from ranker.features.arithmetic import fill
 from ranker.features.catalogue import FEATURES, Feature
+from ranker.features.overlay import as_shown
 from ranker.jit import compiled, inner
 from ranker.lists import Lists
 from ranker.schema import NO_SCHEMA, Schema

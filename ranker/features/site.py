@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ranker.arrays import Doubles, Floats, Ints, Records, offsets, spans
-from ranker.catalogue.overlay import as_shown
 from ranker.events import Action, code_of
 from ranker.features import columns, geography
 from ranker.features.arithmetic import fill
 from ranker.features.catalogue import Feature
+from ranker.features.overlay import as_shown
 from ranker.features.visit import NO_HOTEL
 from ranker.jit import compiled, inner
 from ranker.lists import Lists

@@ -21,7 +21,7 @@ OPENING = np.dtype(
 
 def before_browsing(lists: Lists) -> Records:
     """The contexts of the same lists, ranked before their browsing."""
-    return contexts_before(lists, _starts(lists))
+    return contexts_before(lists, _starts(_plain(lists)))
 
 
 def contexts_before(lists: Lists, events: Ints) -> Records:
@@ -37,12 +37,21 @@ def contexts_before(lists: Lists, events: Ints) -> Records:
 def openings(lists: Lists) -> Records:
     """Each time that browsing turned to another hotel: an OPENING, the latest first within a list."""
     found = np.empty(len(lists.contexts) * MOST_OPENINGS, OPENING)
-    return found[: _find_openings(lists, found)]
+    return found[: _find_openings(_plain(lists), found)]
+
+
+def being_looked_at(lists: Lists) -> Ints:
+    """For each list, the position of the hotel with a look at which its history ends, or UNLISTED."""
+    return _being_looked_at(_plain(lists))
+
+
+def _plain(lists: Lists) -> Lists:
+    """Compiled code takes only arrays."""
+    return lists._replace(catalogue=())
 
 
 @compiled
-def being_looked_at(lists: Lists) -> Ints:
-    """For each list, the position of the hotel with a look at which its history ends, or UNLISTED."""
+def _being_looked_at(lists: Lists) -> Ints:
     positions = np.empty(len(lists.contexts), np.int64)
     for index in range(len(positions)):
         positions[index] = _position_looked_at(lists, index, lists.contexts[index]["events_stop"] - 1)

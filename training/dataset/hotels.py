@@ -1,14 +1,17 @@
 """Hotels from elsewhere than a hotel file: a bundle's tables, and the catalogue that a journal keeps."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from ranker.arrays import Array, Ints, offsets
 from ranker.catalogue.changes import FOREVER, NO_ROW, ORIGINAL, VALUE, Changes, merged
-from ranker.catalogue.overlay import RATINGS, STARS, with_changes
+from ranker.catalogue.files import FOLDER, parts_in
 from ranker.catalogue.packing import packed, unpacked
 from ranker.catalogue.runs import Runs
+from ranker.features.overlay import RATINGS, STARS, with_changes
 from ranker.ids import hash_name, plain_name
 from ranker.schema import MAX_COLUMNS, NO_SCHEMA, Schema, column_id
 from ranker.tables import Tables
@@ -40,6 +43,12 @@ def hotels_of(tables: Tables, schema: Schema = NO_SCHEMA) -> Hotels:
 def with_hotels(tables: Tables, hotels: Hotels) -> Tables:
     """As the service has them once it was sent these hotels. Those that they leave out stay as they are."""
     return with_changes(tables, changes_of(hotels))
+
+
+def with_journals_catalogue(log: Log, hotels: Hotels, paths: Sequence[Path]) -> tuple[Log, Hotels]:
+    """Call it once the log is read from `paths`, so that their journals have whatever its lists saw."""
+    parts = [part for path in paths for part in parts_in(path / FOLDER, mapped=False)]
+    return with_catalogue(log, hotels, merged([part.changes for part in parts])) if parts else (log, hotels)
 
 
 def with_catalogue(log: Log, hotels: Hotels, history: Changes) -> tuple[Log, Hotels]:

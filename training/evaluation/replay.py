@@ -55,6 +55,9 @@ class Client:
             )
         return orjson.loads(text)
 
+    def close(self) -> None:
+        self._connection.close()
+
 
 def replay(log: Log, client: Client) -> Iterator[Answer]:
     """Rank each clickout's list, then send the clickout. The log must have been read with its text."""

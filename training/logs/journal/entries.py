@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ranker.arrays import Ints, Records
+from ranker.catalogue.changes import ORIGINAL
 from ranker.events import ACTIONS, EVENT, Action, event_fields
 from ranker.ids import hash_hotel
 from ranker.journal.entries import Entry, clicks_of, scan, session_of
@@ -82,6 +83,7 @@ def list_of(entry: Entry) -> Lists:
         sent=_sent_with(entry),
     )
     lists.contexts["timed"] = bool(entry.get("timed"))
+    lists.contexts["catalogue"] = entry.get("catalogue", ORIGINAL)
     return lists
 
 
