@@ -5,6 +5,7 @@ from logging import ERROR, INFO
 from pathlib import Path
 from typing import NamedTuple
 
+from app.health.drift import Drift
 from app.logs import log
 from app.metrics import REFUSED_BUNDLES, Metrics
 from app.settings import Settings
@@ -23,6 +24,7 @@ Stamp = list[tuple[str, int, int]]
 class Loaded(NamedTuple):
     bundle: Bundle
     explainer: Explainer
+    drift: Drift
 
 
 class LiveBundles:
@@ -98,7 +100,7 @@ class LiveBundles:
             path = registry.bundle_path(self._models, version)
             before = _files(path)
             bundle = load_bundle(path, self._device)
-            loaded = Loaded(bundle, Explainer(bundle))
+            loaded = Loaded(bundle, Explainer(bundle), Drift(bundle))
             if _files(path) != before:  # what was loaded may not be what was checked
                 raise BundleError(f"Bundle {version} changed while it was loading. Copy it in full first.")
         self._serve(role, loaded)

@@ -3,6 +3,9 @@
 from time import perf_counter
 from typing import NamedTuple
 
+from app.health.outcomes import marked
+from app.health.sampling import sampling
+from app.health.unused import count_unknown_list_fields
 from app.journal.lines import rank_line
 from app.journal.writer import Journal, JournalError
 from app.metrics import DEGRADED, STAGES, Metrics
@@ -19,11 +22,13 @@ class Ranked(NamedTuple):
     order: Order
     degraded: bool  # the session could not be read
     fault: str | None  # of the store or the journal, neither of which a ranking needs
+    request_id: str  # the request's, with the mark of its arm
 
 
 class Ranker:
     def __init__(self, store: Store, scoring: Scoring, journal: Journal | None, metrics: Metrics) -> None:
         self._store, self._scoring, self._journal, self._metrics = store, scoring, journal, metrics
+        self._sampled = sampling()
 
     async def rank(self, body: bytes, request_id: str) -> Ranked:
         """Raises InvalidRequestError or OverloadedError."""
@@ -33,6 +38,7 @@ class Ranker:
             plan = self._scoring.plan(request)  # it may refuse, and a read links the session to its user
             state, fault = await self._read(request)
             order = await self._scoring.order(request, plan, state or _NO_STATE)
+        request_id = marked(request_id, order.arm)
         if self._journal and order.served:
             started = perf_counter()
             try:
@@ -40,12 +46,15 @@ class Ranker:
             except JournalError as error:
                 fault = fault or f"journal: {error}"
             self._metrics.observe(STAGES, "journal", perf_counter() - started)
-        return Ranked(order, state is None, fault)
+        return Ranked(order, state is None, fault, request_id)
 
     def _parse(self, body: bytes) -> RankRequest:
         started = perf_counter()
         try:
-            return parse_rank_request(body)
+            request = parse_rank_request(body)
+            if next(self._sampled):
+                count_unknown_list_fields(body, self._metrics)
+            return request
         finally:
             self._metrics.observe(STAGES, "parse", perf_counter() - started)
 

@@ -5,12 +5,17 @@ from time import perf_counter
 from typing import Literal, NamedTuple
 
 from app.errors import UnconfirmedError
+from app.health.outcomes import Outcome, count_outcomes, outcomes_of
+from app.health.refusals import cause_of
+from app.health.sampling import sampling
+from app.health.unused import count_unknown_event_fields
 from app.journal.lines import erasure_line, event_lines
 from app.journal.writer import Journal, JournalError, Kind
-from app.metrics import EVENTS, NO_REFERENCE, STAGES, Metrics
+from app.metrics import EVENTS, NO_REFERENCE, REFUSED_EVENTS, STAGES, Metrics
 from app.stores.base import NeedsOperatorError, Store, StoreUnavailableError, UnreadableStateError, Write
 from app.writes import to_writes
 from ranker.ids import hash_id
+from ranker.requests.errors import InvalidRequestError
 from ranker.requests.models import parse_events
 from ranker.requests.records import Origin, count_without_hotel, to_records
 from ranker.site import Site
@@ -23,11 +28,13 @@ class CheckedEvents(NamedTuple):
     without_hotel: int
     writes: list[Write]
     lines: bytes
+    outcomes: list[Outcome]
 
 
 class Recorder:
     def __init__(self, store: Store, journal: Journal | None, site: Site, metrics: Metrics) -> None:
         self._store, self._journal, self._site, self._metrics = store, journal, site, metrics
+        self._sampled = sampling()
         to_writes([])  # compiles, which the first event must not wait for
 
     def check(self, body: bytes, origin: Origin | None = None) -> CheckedEvents:
@@ -37,7 +44,13 @@ class Recorder:
             events = parse_events(body, self._site)
             records = to_records(events, origin)
             lines = event_lines(events, records) if self._journal else b""
-            return CheckedEvents(len(events), count_without_hotel(events), to_writes(events, records), lines)
+            if next(self._sampled):
+                count_unknown_event_fields(body, self._metrics)
+            writes = to_writes(events, records)
+            return CheckedEvents(len(events), count_without_hotel(events), writes, lines, outcomes_of(events))
+        except InvalidRequestError as error:
+            self._metrics.count(REFUSED_EVENTS, cause_of(error))
+            raise
         finally:
             self._metrics.observe(STAGES, "parse", perf_counter() - started)
 
@@ -45,8 +58,15 @@ class Recorder:
         """Return once the store and the journal have every event, or raise UnconfirmedError."""
         if not (number := sum(events.number for events in bodies)):
             return
-        await self._stored(self._store.append([write for events in bodies for write in events.writes]))
-        await self._journaled("event", b"".join([events.lines for events in bodies]), number)
+        awaited = "store"
+        try:
+            await self._stored(self._store.append([write for events in bodies for write in events.writes]))
+            awaited = "journal"
+            await self._journaled("event", b"".join([events.lines for events in bodies]), number)
+        except UnconfirmedError:
+            self._metrics.count(REFUSED_EVENTS, awaited, by=len(bodies))
+            raise
+        count_outcomes((outcome for events in bodies for outcome in events.outcomes), self._metrics)
         self._metrics.count(EVENTS, by=number)
         self._metrics.count(NO_REFERENCE, by=sum(events.without_hotel for events in bodies))
 

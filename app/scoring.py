@@ -11,6 +11,8 @@ import numpy as np
 
 from app.errors import OverloadedError
 from app.exploring import explored_order
+from app.health.sampling import sampling
+from app.health.unused import count_unlearnt_columns
 from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
 from app.live import LiveBundles, Loaded
 from app.metrics import HOTELS, LISTS, NO_CANDIDATE, STAGES, UNKNOWN_HOTELS, Metrics
@@ -84,6 +86,7 @@ class Scoring:
         self._live, self._metrics, self._explore = live, metrics, explore
         self._long_lists = _Lane("scoring", MAX_LONG_LISTS)
         self._explanations = _Lane("explaining", MAX_EXPLANATIONS)
+        self._sampled = sampling()
         last_touched(one_list([], []))  # compiles, which the first list must not wait for
 
     def place(self, request: RankRequest) -> AbstractContextManager[None]:
@@ -107,6 +110,9 @@ class Scoring:
             lists = lists.seeing(catalogue) if catalogue else lists
             scores = await self._score(loaded.bundle.score, lists)
             self._count_hotels(scores)
+            if arm == "current" and next(self._sampled):
+                loaded.drift.count(await self._score(loaded.drift.read, lists), self._metrics)
+                count_unlearnt_columns(request, loaded.bundle.schema, self._metrics)
             blend = scores.blend
         else:
             blend = await self._score(last_touched, lists) if model == RULE else np.zeros(len(hotels))

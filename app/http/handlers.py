@@ -17,7 +17,7 @@ async def post_events(recorder: Recorder, body: bytes, entry: Json) -> Json:
 
 
 async def post_rank(ranker: Ranker, body: bytes, entry: Json) -> Json:
-    order, degraded, fault = await ranker.rank(body, entry["request_id"])
+    order, degraded, fault, entry["request_id"] = await ranker.rank(body, entry["request_id"])
     entry["model"], entry["hotels"] = order.model, len(order.items)
     if degraded:
         entry["degraded"] = True

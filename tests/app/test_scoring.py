@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from app.errors import OverloadedError
+from app.health.drift import Drift
 from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
 from app.live import Loaded
 from app.metrics import Board, Metrics
@@ -32,7 +33,8 @@ def test_long_lists_and_explanations_queue_up_to_a_bound_and_hold_up_no_other(mo
 
     async def scenario():
         store = open_store(None, cluster=False, data_dir=tmp_path, read_timeout=30, write_timeout=30)
-        held = Loaded(SimpleNamespace(version="held", score=score), SimpleNamespace(explain=reasons))
+        bundle = SimpleNamespace(version="held", score=score, schema=real.schema)
+        held = Loaded(bundle, SimpleNamespace(explain=reasons), Drift(real))
         live = SimpleNamespace(current=held)
         metrics = Metrics(Board(1), 0)
         ranker = Ranker(store, Scoring(live, metrics), None, metrics)

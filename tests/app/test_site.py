@@ -3,9 +3,11 @@
 import json
 import math
 
+import httpx
 import numpy as np
 import pytest
 
+from app.health.sampling import ONE_IN
 from ranker.bundle.bundle import load_bundle
 from ranker.bundle.registry import current_bundle
 from ranker.events import Action, site_code
@@ -16,7 +18,7 @@ from ranker.requests.models import parse_events, parse_rank_request
 from ranker.schema import MAX_COLUMNS, MAX_NAME_LENGTH
 from ranker.site import read_site
 from tests import journals
-from tests.app.probing import journaled, stored
+from tests.app.probing import journaled, metric, stored
 from tests.service import running_service, wait_for
 from training.logs.sources import read_journal
 from training.pipeline.train import train
@@ -185,3 +187,19 @@ def test_erasure_removes_columns_own_actions_and_bookings(service, client):
     wait_for(lambda: not remove_erased(service.journal).waiting, "the worker to close its file")
     assert not lines_of("erased")
     assert lines_of("kept") == kept
+
+
+def test_a_column_in_another_unit_shows_as_drift_and_only_unlearnt_ones_as_unused(service):
+    def totals(label):
+        names = "values", "unknown", "percentiles"
+        return np.array([metric(service, f"aha_input_{name}_total", input=label) for name in names])
+
+    labels = "fields.km", "fields.board", "context.nights"
+    sent = {"fields": {"km": [7500, 400, None], "board": ["bb", "tent", "tent"], "pool": [1, 0, 1]}}
+    before = [totals(label) for label in labels]
+    for _ in range(ONE_IN):
+        httpx.post(f"{service.url}/rank", json={"session_id": "metres"} | HOTELS | sent, timeout=60)
+    gained = np.array([totals(label) for label in labels]) - before
+    assert gained == pytest.approx(np.array([[3, 1, 2], [3, 2, 0], [3, 3, 0]]))
+    unused = [metric(service, "aha_unused_fields_total", field=name) for name in ("fields.pool", "fields.km")]
+    assert unused == [1, 0]
