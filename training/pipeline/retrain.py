@@ -10,6 +10,7 @@ import numpy as np
 from ranker.arrays import Ints
 from ranker.bundle.bundle import Bundle
 from ranker.bundle.folder import SESSIONS
+from ranker.bundle.payoff import GOALS, Goal
 from ranker.bundle.registry import RULE, promote
 from ranker.errors import AhaError
 from training.dataset.attention import Weighting
@@ -83,7 +84,11 @@ def retrain(
         run = build(log, earlier, hotels, recipe, draft)
         run.manifest.data["bounded_users"] = bounded_users
         run.manifest.data["exploration"] = exploration
-        trial = run.manifest.validation["trial"] = _compare(Bundle(draft, run.manifest, "cpu"), live, latest)
+        # A journal that is short of bookings trains for clicks, which is no reason to give up the live goal.
+        fell_back = run.manifest.goal == "clicks" and recipe.settings(len(earlier)).goal == "auto"
+        goal = live.manifest.goal if live and fell_back else run.manifest.goal
+        trial = _compare(Bundle(draft, run.manifest, "cpu"), live, latest, goal)
+        run.manifest.validation["trial"] = trial
         bundle = publish(draft, models / seal(log, run, draft))
     better, shortfalls = gate.is_better(trial), gate.shortfalls(trial, live.version if live else "the rule")
     promoted = better and not shortfalls and promote(models, bundle.name, replacing=trial["against"])
@@ -119,8 +124,9 @@ def _require_enough(earlier: Examples, latest: Examples) -> None:
     require_enough(earlier)
 
 
-def _compare(new: Bundle, live: Bundle | None, clicks: Examples) -> gate.Contest:
+def _compare(new: Bundle, live: Bundle | None, clicks: Examples, goal: Goal) -> gate.Contest:
     ours, weighting = rank_clicks(new, clicks), Weighting.of(new.manifest.settings)
+    ours["goal"] = GOALS.index(goal)
     if live is None:
         return {"against": RULE, **gate.contest(ours, ours, "last_touched", weighting)}
     return {"against": live.version, **gate.contest(ours, rank_clicks(live, clicks), "blend", weighting)}

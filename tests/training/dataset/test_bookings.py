@@ -6,7 +6,7 @@ import pytest
 from ranker.events import Action
 from ranker.features import FEATURES, columns_of, compute
 from ranker.tables import empty_tables
-from tests.made_up import DAY, milliseconds, row
+from tests.made_up import DAY, START, milliseconds, row
 from tests.training.markets import booking, log_with_bookings, market
 from training.dataset.bookings import BOOKED
 from training.dataset.examples import examples_of
@@ -89,6 +89,14 @@ def test_partitions_give_the_same_lateness(slow):
     merged, whole = estimate_lateness(lambda _, step: map(step, range(3), parts)), lateness_of(slow)
     assert merged.end == whole.end
     np.testing.assert_allclose(merged.arrived, whole.arrived)
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+def test_clicks_from_before_a_site_sent_bookings_did_not_fail(tmp_path, delay):
+    rows = market(1_200, delay=lambda _: delay, rate=lambda _: 0.5)
+    sent = [one for one in rows if one["action_type"] != "booking" or one["timestamp"] >= START + 800 * 60]
+    examples = examples_of(log_with_bookings(tmp_path, sent))
+    assert lateness_of(examples).maturity(examples.booked).sum() == pytest.approx(400, abs=8)
 
 
 def test_one_wrong_clock_does_not_move_the_logs_end(tmp_path):

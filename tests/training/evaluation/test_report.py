@@ -68,18 +68,18 @@ def test_the_report_leads_with_the_verdict_on_its_own_version(bundle):
 def contest(low, high, users=500):
     difference = {"value": (low + high) / 2, "interval": [low, high]}
     figures = {"new": {"value": 0.5}, "live": {"value": 0.5}, "difference": difference}
-    return {"users": users, **figures, "at_click": figures, "before_browsing": figures}
+    return {"goal": "value", "users": users, **figures, "at_click": figures, "before_browsing": figures}
 
 
 @pytest.mark.parametrize(
     ("gate", "trial", "opening", "ending"),
     [
         (contest(0.1, 0.2), None, "Serve", "clearly ahead of the rule."),
-        (contest(-0.1, 0.2), None, "It is safe to try", "behind the rule nor ahead."),
+        (contest(-0.1, 0.2), None, "It is safe to try", "ahead of the rule, nor behind."),
         (contest(-0.2, -0.1), None, "Do not serve", "for value it is behind the rule."),
         (contest(0.1, 0.2, users=9), None, "It is too early to say whether to serve", "(9) judged it."),
         (contest(0.1, 0.2), contest(-0.2, -0.1), "Do not serve", "behind the live bundle v1."),
-        (contest(0.1, 0.2), contest(-0.1, 0.1), "There is no reason to serve", "v1 nor ahead."),
+        (contest(0.1, 0.2), contest(-0.1, 0.1), "There is no reason to serve", "v1, nor behind."),
     ],
 )
 def test_the_verdict(gate, trial, opening, ending):

@@ -89,6 +89,36 @@ def test_clicks_at_random_do_not_get_an_upside_down_order_promoted(tmp_path):
     assert registry.current_version(tmp_path / "models") is None
 
 
+def bookings_of(lines):
+    """Visitors book the first ten hotels, seconds after the click, and no others."""
+    clicks = (line for line in lines if line["kind"] == "event" and int(line["reference"][1:]) < 10)
+    return [
+        event(
+            one["session_id"],
+            one["at"] / 1000 - made_up.START + 5,
+            Action.BOOKING,
+            one["reference"],
+            value=30,
+        )
+        for one in clicks
+    ]
+
+
+def test_a_journal_trains_for_bookings_and_a_shorter_one_is_still_judged_by_them(tmp_path):
+    lines, models = visits(900, lambda _, rng: rng.integers(8)), tmp_path / "models"
+    write(tmp_path / "journal", *lines, *bookings_of(lines))
+    assert "Promoted" in retrain(tmp_path, *QUICK)
+    live = read_manifest(registry.current_bundle(models))
+    assert live.goal == live.validation["trial"]["goal"] == "bookings"
+
+    shutil.rmtree(tmp_path / "journal")
+    lines = visits(600, lambda _, rng: rng.integers(8), first=900, seed=1)
+    write(tmp_path / "journal", *lines, *bookings_of(lines[:100]), *bookings_of(lines[960:]))
+    assert "Not trained. goal=value needs 20" in retrain(tmp_path, *sets("goal=value"))
+    assert "and by bookings" in retrain(tmp_path).partition("Not promoted")[2]
+    assert read_manifest(models / max(registry.versions(models))).goal == "clicks"
+
+
 def test_a_bundle_chosen_meanwhile_stays_current(site, monkeypatch):
     models, publish = site / "models", retraining.publish
     theirs = registry.current_version(models)

@@ -13,14 +13,14 @@ def verdict(figures: Mapping[str, Any], version: str) -> str:
     """`figures` is a manifest's `validation`."""
     trained = date.fromisoformat(version.partition("-")[0])
     bundle = f"bundle {version}, trained on {trained.day} {trained:%B %Y}"
-    rivals, goal = contests(figures), figures["goal"]
+    rivals, goal = contests(figures), (figures.get("trial") or figures)["goal"]
     if behind := [rival for rival, contest in rivals.items() if shortfalls(contest, rival)]:
         return f"Do not serve {bundle}: for {goal} it is behind {' and '.join(behind)}."
     if (users := min(contest["users"] for contest in rivals.values())) < FEWEST_USERS:
         return f"It is too early to say whether to serve {bundle}: too few users ({users}) judged it."
     if level := [rival for rival, contest in rivals.items() if not is_better(contest)]:
         advice = "There is no reason to serve" if figures.get("trial") else "It is safe to try"
-        return f"{advice} {bundle}: for {goal} it is neither clearly behind {' or '.join(level)} nor ahead."
+        return f"{advice} {bundle}: for {goal} it is not clearly ahead of {' or '.join(level)}, nor behind."
     return f"Serve {bundle}: for {goal} it is clearly ahead of {' and '.join(rivals)}."
 
 
