@@ -123,13 +123,14 @@ def predict(model: Model | AnyPath, log: Logs, out: AnyPath, *, site: AnyPath | 
 
 
 @fixable()
-def score(submission: Data, truth: Data) -> "Score":
+def score(submission: Data, truth: Data, *, site: AnyPath | None = None) -> "Score":
     """A submission's `mrr`, over so many `targets`, of which the `missing` count as zero."""
     from aha.frames import as_file
+    from aha.inputs import load_site
     from training.evaluation.submission import score_submission
 
     with as_file(submission, "submission") as answers, as_file(truth, "truth") as targets:
-        return score_submission(answers, targets)
+        return score_submission(answers, targets, load_site(site))
 
 
 def _loaded(model: Model | AnyPath, site: AnyPath | None, items: Data | None = None) -> Model:

@@ -6,9 +6,10 @@ these functions or with the tables and patterns that they use.
 
 import hashlib
 import re
+import unicodedata
 from decimal import Decimal
 
-from ranker.events import ACTIONS, MAX_PRICE, Action
+from ranker.events import MAX_PRICE
 from ranker.ids import ABSENT, plain_id
 
 MAX_STEP = 2**31 - 1
@@ -39,6 +40,7 @@ PLACEHOLDERS = {
 
 _STEP = re.compile(r"\+?\d{1,10}([.,](?!000$)\d+)?([eE]\+?\d\d?)?")  # 1,000 could be one or a thousand
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s'])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_NEGATIVE = re.compile(r"\((\d[\d.,\s']*)\)|(\d[\d.,\s']*)-")  # as accounts write it
 
 
 class AmbiguousNumberError(ValueError):
@@ -67,11 +69,6 @@ def read_id(text: str | None, column: str) -> str | None:
     return None if text and column in PLACEHOLDERS and PLACEHOLDERS[column].match(text) else text
 
 
-def read_action(text: str | None) -> Action | None:
-    """None if there is no such action."""
-    return ACTIONS.get(text.strip().casefold()) if text else None
-
-
 def read_step(text: str | None) -> int | None:
     if (text := read_text(text)) is None:
         return None
@@ -87,9 +84,16 @@ def read_price(text: str | None, *, points_group: bool = False) -> float | None:
     """None if it is unknown."""
     if (text := read_text(text)) is None:
         return None
-    if not 0 <= (price := read_number(text, points_group=points_group)) <= MAX_PRICE:
+    if not 0 <= (price := read_number(plain_digits(text), points_group=points_group)) <= MAX_PRICE:
         raise ValueError(f"write a number from 0 to {MAX_PRICE:,}")
     return price
+
+
+def plain_digits(text: str) -> str:
+    """If it is a number, then with ASCII's digits and marks, and any minus sign in front."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    return f"-{negative[1] or negative[2]}" if (negative := _NEGATIVE.fullmatch(text)) else text
 
 
 def read_number(text: str, *, points_group: bool = False) -> float:

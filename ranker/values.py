@@ -15,7 +15,7 @@ import numpy as np
 
 from ranker.arrays import Array, Doubles
 from ranker.ids import hash_name
-from ranker.row import NULL_MARKERS, AmbiguousNumberError, read_number
+from ranker.row import NULL_MARKERS, AmbiguousNumberError, plain_digits, read_number
 from ranker.timestamps import to_milliseconds
 
 MAX_NUMBER = 1e15  # a larger one has lost digits, or soon will, so it is taken for an id
@@ -25,6 +25,7 @@ FIRST_DATE = EPOCH - 2.0**40
 FIRST_TEXT = 2.0**53
 
 _MISSING = NULL_MARKERS - {"none"}  # which is a kind of board, or of deposit
+_MISSING |= {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}  # a spreadsheet's formula failed
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), TRUE) | dict.fromkeys(("false", "f", "no", "n"), FALSE)
 _NUMERIC = re.compile(r"[+-]?[\d.,\s']*\d\.?([eE][+-]?\d+)?")
 _HAS_YEAR = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d.*|.{3,16}[-/. ]\d{4}")
@@ -73,10 +74,10 @@ def read_written(text: str, points_group: bool = False) -> float:
         raise ValueError("the day or the month may come first in this date; write it as 2027-03-01")
     if _HAS_YEAR.fullmatch(text) and (seconds := _unix_seconds(text)) is not None:
         return EPOCH + seconds
-    if _NUMERIC.fullmatch(text):
+    if _NUMERIC.fullmatch(digits := plain_digits(text)):
         try:
-            number = read_number(text, points_group=points_group)
-            return read_value(int(text) if text.lstrip("+-").isdecimal() else number)
+            number = read_number(digits, points_group=points_group)
+            return read_value(int(digits) if digits.lstrip("+-").isdecimal() else number)
         except AmbiguousNumberError:
             raise
         except ValueError:  # such as 1,2,3

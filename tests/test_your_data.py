@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ranker.bundle.manifest import read_manifest
 from ranker.bundle.registry import current_bundle
-from tests.made_up import aha, write_csv
+from tests.made_up import aha, read_csv, write_csv
 from tests.service import Service, environment, wait_for
 from tests.training.logs.tables import random_tables, renamed
 
@@ -52,6 +52,23 @@ def write_tables(folder):
         write_csv(folder / name, table, sample.splitlines()[0].split(","))
 
 
+def assert_other_commands_take_the_tables(folder):
+    """Here, since they need a model of such tables."""
+    events = read_csv(folder / "events.csv")
+    clicks = [event for event in events if event["event_name"] == "hotel_click"][:1]
+    write_csv(folder / "targets.csv", [click | {"hotel_id": ""} for click in clicks])
+    assert "Wrote 1 ranked" in aha("predict", "searches.csv", "targets.csv", "--out", "out.csv").out
+    [answer] = read_csv(folder / "out.csv")
+    assert clicks[0]["hotel_id"] in answer["item_recommendations"].split()
+    truth = clicks[0] | {"session_id": answer["session_id"], "reference": clicks[0]["hotel_id"]}
+    scored = aha("score", "out.csv", write_csv(folder / "truth.csv", [truth]), "--site", "site.toml")
+    assert "Targets: 1. Missing from the submission, and counted as zero: 0" in scored.out
+    assert (
+        "plays only logs in trivago's"
+        in aha("replay", "searches.csv", "events.csv", "--site", "site.toml").err
+    )
+
+
 def test_the_commands_lead_from_a_sites_tables_to_a_served_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_tables(tmp_path)
@@ -65,6 +82,8 @@ def test_the_commands_lead_from_a_sites_tables_to_a_served_model(tmp_path, monke
     assert {"context.nights", "fields.board", "hotel.review_score"} <= {
         column.label for column in schema.columns
     }
+
+    assert_other_commands_take_the_tables(tmp_path)
 
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = environment(

@@ -15,6 +15,7 @@ MARCH_1 = ["2027-03-01", "2027/3/1", "01.03.2027", "1 Mar 2027", "March 1, 2027"
     [
         (Form.NUMBER, [1250.5, "1250.5", " 1,250.50 ", "1.250,5", "1250,5", "1.2505e3", np.float32(1250.5)]),
         (Form.NUMBER, [-7, -7.0, "-7", "-7.0", "-007", np.int8(-7)]),
+        (Form.NUMBER, [-7.5, "\N{MINUS SIGN}7.5", "(7.5)", "7,5-", "-\uff17\uff0e\uff15"]),
         (Form.TRUTH, [True, "true", "TRUE", "t", "Yes", np.True_]),
         (Form.TRUTH, [False, "false", "F", "no"]),
         (Form.DATE, [*MARCH_1, date(2027, 3, 1), datetime(2027, 3, 1, tzinfo=UTC), "2027-03-01T01:00+01:00"]),
@@ -22,7 +23,7 @@ MARCH_1 = ["2027-03-01", "2027/3/1", "01.03.2027", "1 Mar 2027", "March 1, 2027"
         (Form.TEXT, ["Half Board", " half board"]),
         (Form.TEXT, [2**60 + 1, str(2**60 + 1)]),
         (Form.TEXT, ["none"]),
-        (Form.MISSING, [None, math.nan, "", "NULL", "None", "n/a"]),
+        (Form.MISSING, [None, math.nan, "", "NULL", "None", "n/a", "#DIV/0!"]),
     ],
 )
 def test_a_value_is_the_same_however_it_is_written(form, spellings):

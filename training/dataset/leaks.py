@@ -38,9 +38,9 @@ def refuse_leaks(columns: Sequence[Column], sample: Sample) -> None:
 def _told_by(column: Column, values: Doubles, sample: Sample) -> str | None:
     doubted = ~sample.journaled
     rows = (doubted & (sample.lengths >= SHORTEST_LIST)).repeat(sample.lengths)
-    if any(_gives_away(hint[rows], sample.clicked[rows]) for hint in _hints(column, values, sample)):
+    if any(gives_away(hint[rows], sample.clicked[rows]) for hint in _hints(column, values, sample)):
         return "clicked"
-    return "booked" if _gives_away(values[sample.clicked_rows[doubted]], sample.booked[doubted]) else None
+    return "booked" if gives_away(values[sample.clicked_rows[doubted]], sample.booked[doubted]) else None
 
 
 def _hints(column: Column, values: Doubles, sample: Sample) -> Iterator[Array]:
@@ -52,7 +52,7 @@ def _hints(column: Column, values: Doubles, sample: Sample) -> Iterator[Array]:
         yield from (values == positions, values == positions + 1, values.astype(np.float32) == sample.prices)
 
 
-def _gives_away(values: Array, outcomes: Bools) -> bool:
+def gives_away(values: Array, outcomes: Bools) -> bool:
     """Is the outcome certain with one value, or with all but the commonest, or over a wide range?
 
     A column that is merely strong makes it nearly certain only at its very end.

@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ranker.arrays import Bools, Doubles
 from ranker.requests.limits import MAX_TEXT_LENGTH
@@ -36,12 +38,34 @@ def _read_text(text: str, *, any_length: bool, points_group: bool) -> float:
     return read_written(text, points_group)
 
 
+def _settle_marks(cells: Cells) -> Cells:
+    """`38,712` alone is ambiguous, but not beside `59,9`, which shows this column's decimal mark."""
+    doubtful = r"^(-?[1-9]\d{0,2})%s(\d{3})$"
+    if not pc.match_substring_regex(
+        cells.values, doubtful % ("[.,]" if cells.points_group else ",")
+    ).true_count:
+        return cells
+    proof = r"^-?(0[%s]\d+|\d+[%s](\d{1,2}|\d{4,}))$"
+    proven = [
+        mark for mark in ".," if pc.match_substring_regex(cells.values, proof % (mark, mark)).true_count
+    ]
+    if len(proven) != 1:
+        return cells
+    decimal, thousands = ("[.]", ",") if proven == ["."] else (",", "[.]")
+    values = pc.replace_substring_regex(cells.values, doubtful % thousands, r"\1\2")
+    values = pc.replace_substring_regex(
+        values, doubtful % decimal, r"\1.\20"
+    )  # a fourth decimal ends the doubt
+    return replace(cells, values=values)
+
+
 def read_cells(cells: Cells, among: Bools | bool = True) -> Doubles:
     """A value for each cell. The distinct ones are read once, and plain numbers by Arrow."""
     if pa.types.is_string(cells.values.type):
         read = functools.partial(
             _read_text, any_length=cells.rows.source.layout.lenient, points_group=cells.points_group
         )
+        cells = _settle_marks(cells) if cells.rows.source.delimiter else cells
         values = plain_numbers(cells)
     else:
         read, values = functools.partial(read_value), np.full(len(cells.values), math.nan)

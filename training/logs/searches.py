@@ -18,6 +18,7 @@ from training.logs.search_rows import ASKER
 
 REPEATED_ROW = "repeated row of a search"
 UNCLICKED = "row of a search without a click"
+LONG_LIST, MANY_ROWS = 5, 5_000
 NEVER = np.iinfo(np.int64).max
 
 _OWN_IDS = (
@@ -82,10 +83,20 @@ def merge_searches(
     rows = rows[distinct]
 
     lengths = np.bincount(owners[rows], minlength=len(ids))
+    _require_choices(outcomes["clicked"][rows][lengths[owners[rows]] >= LONG_LIST], places)
     places.note(tally, TOO_MANY_HOTELS, firsts[lengths > MAX_HOTELS], int(wanted.sum()))
     shown["hotels"] = np.where(lengths > MAX_HOTELS, 0, lengths)
     rows = rows[lengths[owners[rows]] <= MAX_HOTELS]
     return merged | {name: runs.pop(name)[rows] for name in list(runs)} | {"shown": shown, "askers": askers}
+
+
+def _require_choices(clicked: Bools, places: Places) -> None:
+    """Each click gets a copy of its list, so this would also take many times the memory."""
+    if len(clicked) > MANY_ROWS and clicked.mean() > 0.9:
+        raise AhaError(
+            f"{places.of(0)}: nearly every hotel shown is marked as clicked or booked. Give the hotels "
+            "that were passed over too, and check those two columns."
+        )
 
 
 def earliest(timestamps: Ints, groups: Ints, count: int) -> Ints:

@@ -53,6 +53,21 @@ def test_any_column_is_read_and_a_repeated_hotel_has_its_last_values(tmp_path, m
     assert all(np.isnan(values[1 - seven]) for values in hotels.columns.values())
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["38,712", "59,9", "1.200"], [38.712, 59.9, 1200]),
+        (["-38.712", "0.125", "1,200"], [-38.712, 0.125, 1200]),
+        (["38,712", "59", "1"], None),
+        (["38,712", "59,9", "1.5"], None),
+    ],
+)
+def test_other_values_may_show_a_columns_decimal_mark(tmp_path, written, meant):
+    rows = "".join(f"h{i};{value}\n" for i, value in enumerate(written))
+    columns = read_hotels(write(tmp_path, f"item_id;lat\n{rows}")).columns
+    assert sorted(columns["lat"]) == sorted(meant) if meant else not columns
+
+
 def test_a_column_that_cannot_be_read_is_left_out_aloud(tmp_path, capsys):
     columns = {
         "item_id": [7],

@@ -230,6 +230,7 @@ REFUSED = {
         [[TWO[0] | {"km": "01/02/2027"}]],
         {"learn": {"fields": ["km"]}},
     ),
+    "nearly every hotel": ([[shown(i // 10, i, i, clicked=1) for i in range(5_010)]], {}),
     "over 1,000 hotels": ([[shown("q", i, i, clicked=1) for i in range(MAX_HOTELS + 1)]], {}),
     "129 columns .* limit is 128": (
         [[TWO[0] | {f"x{i}": i for i in range(MAX_COLUMNS + 1)}]],

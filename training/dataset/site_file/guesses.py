@@ -15,10 +15,9 @@ from ranker.list_text import BRACKETS, SEPARATOR
 from ranker.schema import MAX_ACTIONS, MAX_COLUMNS, MAX_NAME_LENGTH
 from ranker.site import OUR_COLUMNS, OUTCOMES, OWN_KINDS, letters_of
 from ranker.values import Form, forms_of
-from training.dataset.leaks import FEWEST_ROWS, gives_away
+from training.dataset.leaks import gives_away
 from training.dataset.site_file import names
 from training.dataset.site_file.roles import Roles
-from training.logs.columns import is_positive
 from training.logs.layouts import HOTELS, LOG, SEARCHES
 
 
@@ -89,8 +88,7 @@ def _doubt_about(roles: Roles, name: str) -> str:
     clicked = roles.happened("clicked") | roles.happened("booked")
     if names.suggests_outcome(name) or letters_of(name) in OUTCOMES:
         return "its name suggests an outcome"
-    filled = clicked[is_positive(values)]
-    if gives_away(values, clicked) or (len(filled) >= FEWEST_ROWS and filled.all() and clicked.mean() < 0.5):
+    if gives_away(values, clicked) or gives_away(values[clicked], roles.happened("booked")[clicked]):
         return "its values give the outcome away"
     if names.suggests_ordering(name):
         return "it seems to say how the list was ordered"

@@ -85,8 +85,8 @@ def _may_be(ours: str, table: Table, name: str) -> bool:
         texts = [text for text in table.text(name)[:100].to_pylist() if text]
         try:
             return bool(texts) and min(map(to_milliseconds, texts)) > MILLISECONDS_FROM
-        except ValueError:
-            return False
+        except ValueError:  # training will say how to write it
+            return True
     if ours in TRUTHS:  # and not how often the hotel was clicked or booked before
         return bool(is_positive(table.values(name)).mean() < 0.5)
     if ours in ("position", "step", "price", "value"):

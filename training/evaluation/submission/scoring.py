@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ranker.errors import AhaError
 from ranker.events import Action
-from ranker.row import read_action
+from ranker.ids import plain_name
+from ranker.site import NO_SITE, Site
 from training.evaluation.submission.format import KEYS, Entry, Key, read_answers, read_keys
 from training.logs.cells import read_ids, read_text
 from training.logs.formats import read_rows
@@ -19,9 +20,9 @@ class Score(NamedTuple):
     missing: int  # targets that the submission lacks; each counts as zero
 
 
-def score_submission(submission: Path, truth: Path) -> Score:
+def score_submission(submission: Path, truth: Path, site: Site = NO_SITE) -> Score:
     """The mean over the truth's targets of 1 / (rank of the clicked hotel), or 0 where it has no rank."""
-    answers, targets = list(read_answers(submission)), list(_read_targets(truth))
+    answers, targets = list(read_answers(submission)), list(_read_targets(truth, site))
     if not targets:
         raise AhaError(f"{truth} holds no target. Give the clickouts with the hotels that were clicked.")
     targets = list(_index(targets, range(len(KEYS))).values())
@@ -56,11 +57,12 @@ def _index(entries: list[Entry], parts: Sequence[int]) -> dict[Key, Entry]:
     return index
 
 
-def _read_targets(path: Path) -> Iterator[Entry]:
-    for rows in read_rows([path], TRUTH):
+def _read_targets(path: Path, site: Site) -> Iterator[Entry]:
+    clickouts = {name for name, deed in site.deeds.items() if deed.action is Action.CLICKOUT}
+    for rows in read_rows([path], TRUTH.under(site)):
         # A whole log may be the truth, and then only its clickouts are targets.
         actions = read_text(rows, "action_type")
-        clicks = ~actions.given | actions.map(lambda name: read_action(name) is Action.CLICKOUT, bool)
+        clicks = ~actions.given | actions.map(lambda name: plain_name(name or "") in clickouts, bool)
         hotels = read_ids(rows, "reference", hotels=clicks).text().to_pylist()
         for line, key, hotel, click in zip(rows.lines, read_keys(rows), hotels, clicks, strict=True):
             if click and (key[1] is None) != (hotel is None):
