@@ -84,7 +84,7 @@ def _cross_validate(
     terms = model.site if model else inputs.load_site(site)
     inherited = recipe_after(bundle, changes_of(terms, changes, settings))
     recipe = Recipe(preset or inherited.preset, inherited.changes)
-    hotels, events = inputs.hotels_after(bundle, items, terms), inputs.load_log(log, terms)
+    events, hotels = inputs.load_with_hotels(log, inputs.hotels_after(bundle, items, terms), terms)
     inputs.print_hotels_found(events, hotels, items)
     from training.pipeline.folds import cross_validate  # slow to import, so bad input is refused first
 
@@ -146,7 +146,12 @@ def _loaded(model: Model | AnyPath, site: AnyPath | None, items: Data | None = N
 
 def _read_for(model: Model, log: Logs, *, keep_text: bool = False) -> "Log":
     from aha import inputs
+    from aha.frames import paths_among
+    from training.dataset.hotels import hotels_of, with_journals_catalogue
 
     events = inputs.load_log(log, model.site, keep_text=keep_text)
+    if events.served:  # a journal, whose lists are judged with the hotels as they then were
+        hotels = hotels_of(model.bundle.tables, model.bundle.schema)
+        events, _ = with_journals_catalogue(events, hotels, paths_among(log))
     inputs.print_price_shift(events, model.bundle.tables)
     return events

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from aha.arguments import AnyPath, Data, Logs, path_of
-from aha.frames import as_file, as_files
+from aha.frames import as_file, as_files, paths_among
 from ranker.bundle.bundle import Bundle
 from ranker.ids import NONE
 from ranker.site import NO_SITE, Site, read_site
 from ranker.tables import Tables
-from training.dataset.hotels import hotels_of
+from training.dataset.hotels import hotels_of, with_journals_catalogue
 from training.dataset.vocabulary import NO_HOTELS
 from training.logs import read_hotels, read_journal, read_log
 from training.logs.formats import print_passed_over
@@ -34,6 +34,11 @@ def load_log(given: Logs, site: Site = NO_SITE, *, keep_text: bool = False) -> L
             log = read_log(paths, keep_text=keep_text, site=site)
         print_passed_over(paths, LOG.under(site))
     return _described(log, site)
+
+
+def load_with_hotels(given: Logs, hotels: Hotels, site: Site) -> tuple[Log, Hotels]:
+    """A journal also has the changes that were made to the hotels."""
+    return with_journals_catalogue(load_log(given, site), hotels, paths_among(given))
 
 
 def load_journal(folder: Path) -> Log:

@@ -38,9 +38,7 @@ def train(
     `seed=1` and `lightgbm={"rounds": 200}`, or else `changes`, each written as for `--set`.
     """
     from aha import inputs
-    from aha.frames import paths_among
     from aha.recipes import changes_of
-    from training.dataset.hotels import with_journals_catalogue
     from training.settings import Recipe
 
     folder, terms = path_of(models, "models"), inputs.load_site(site)
@@ -49,7 +47,7 @@ def train(
     hotels = inputs.load_hotels(items, terms)
     with writing_to(folder):
         if ray is None:
-            events, hotels = with_journals_catalogue(inputs.load_log(log, terms), hotels, paths_among(log))
+            events, hotels = inputs.load_with_hotels(log, hotels, terms)
             inputs.print_hotels_found(events, hotels, items)
             from training.pipeline import train as pipeline  # slow to import, so bad input is refused first
 

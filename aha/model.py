@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ranker.site import Site
 
 Id = str | int
+Items = Data | list[dict[str, Any]]
 
 
 class Visit(TypedDict, total=False):
@@ -99,13 +100,22 @@ class Model(Displayed):
         return rank(self.bundle, self._explainer, self._actions, body)
 
     @fixable()
-    def with_items(self, items: Data) -> "Model":
-        """The same model, with these hotels' details in place of those that it was trained with."""
-        from aha.inputs import load_hotels
-        from training.dataset.hotels import with_hotels
+    def with_items(self, items: Items) -> "Model":
+        """The same model, with these hotels' details in place of those that it was trained with.
 
+        `items` is a hotel file, a DataFrame, or a list of dicts as for POST /hotels. Only the list can be
+        read on a plain install.
+        """
         bundle = copy.copy(self.bundle)
-        bundle.tables = with_hotels(bundle.tables, load_hotels(items, self.site))
+        if isinstance(items, list):
+            from aha.requests import with_rows
+
+            bundle.tables = with_rows(bundle, self.site, items)
+        else:
+            from aha.inputs import load_hotels
+            from training.dataset.hotels import with_hotels
+
+            bundle.tables = with_hotels(bundle.tables, load_hotels(items, self.site))
         return Model(bundle, self.site)
 
     @cached_property
@@ -156,7 +166,7 @@ def load(
     models: AnyPath = "models",
     version: str | None = None,
     *,
-    items: Data | None = None,
+    items: Items | None = None,
     site: AnyPath | None = None,
     device: Device = "auto",
 ) -> Model:

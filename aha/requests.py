@@ -1,4 +1,4 @@
-"""`Model.rank`'s arguments as the JSON that the service would be sent, and its answer."""
+"""A model's arguments as the JSON that the service would be sent, so that the same code reads both."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -13,13 +13,17 @@ from pydantic import ValidationError
 from aha.ranking import Explained, Ranked, Ranking, Reason
 from ranker.bundle.bundle import Bundle
 from ranker.bundle.explain import Explainer
+from ranker.catalogue.entries import table_of
 from ranker.errors import AhaError
+from ranker.features.overlay import with_changes
 from ranker.ids import plain_id
 from ranker.requests.errors import InvalidRequestError
+from ranker.requests.hotels import HotelReader
 from ranker.requests.models import Event, Json, RankRequest, parse_rank_request
 from ranker.requests.ordering import columns_sent, list_of, served_order
 from ranker.requests.records import history_of
 from ranker.site import Site
+from ranker.tables import Tables
 
 UNNAMED_SESSION = "this session"
 
@@ -39,6 +43,15 @@ def rank(bundle: Bundle, explainer: Explainer, site: Site, arguments: Json) -> R
     if not request.explain:
         return Ranking(items)
     return Ranking(map(_explained, items, explainer.explain(lists, scores, served)))
+
+
+def with_rows(bundle: Bundle, site: Site, rows: list[Json]) -> Tables:
+    """The bundle's tables, as the service has them once these were posted to /hotels."""
+    try:
+        entries = HotelReader(site, bundle.schema).several(json.dumps(_as_json(rows, "items")).encode())
+    except InvalidRequestError as error:
+        raise _within(error, "items") from None
+    return with_changes(bundle.tables, table_of(entries))
 
 
 def with_actions_of(bundle: Bundle, site: Site) -> Site:
@@ -80,10 +93,7 @@ def _event(sent: Json, number: int, request: RankRequest, site: Site) -> Event:
     try:
         event = Event.model_validate_json(text, context=site)
     except ValidationError as error:
-        faults = InvalidRequestError.of(error).faults
-        raise InvalidRequestError(
-            *(one._replace(loc=("events", number, *one.loc)) for one in faults)
-        ) from None
+        raise _within(InvalidRequestError.of(error), "events", number) from None
     if request.user_id is None and plain_id(event.session_id) != plain_id(request.session_id):
         raise AhaError(f"events.{number}: another session counts only as the same user's. Give a `user_id`.")
     return event
@@ -92,6 +102,10 @@ def _event(sent: Json, number: int, request: RankRequest, site: Site) -> Event:
 def _as_dict(row: Any) -> Any:
     """A DataFrame's row would otherwise be taken for a list of its values."""
     return dict(row) if hasattr(row, "keys") else row
+
+
+def _within(error: InvalidRequestError, *place: str | int) -> InvalidRequestError:
+    return InvalidRequestError(*(fault._replace(loc=(*place, *fault.loc)) for fault in error.faults))
 
 
 def _is_frame(value: Any) -> bool:

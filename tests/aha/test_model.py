@@ -119,7 +119,7 @@ import json, sys
 sys.modules.update(dict.fromkeys({sorted(TRAIN_EXTRA - {"scipy"})}))  # Treelite needs SciPy
 import aha
 assert not {{"numpy", "pydantic", "rich"}} & set(sys.modules)
-model = aha.load({str(model.path.parent)!r}, device="cpu")
+model = aha.load({str(model.path.parent)!r}, items=[{{"item_id": "unlisted"}}], device="cpu")
 ranking = model.rank({HOTELS}, {PRICES}, events=[{LOOK}], explain=True)
 str(model), str(ranking), model.validation.mrr
 assert not {{"app", "training"}} & set(sys.modules)

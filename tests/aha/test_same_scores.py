@@ -154,6 +154,11 @@ def test_a_loaded_model_knows_the_actions_that_it_learnt_and_takes_other_hotels(
         model.rank(**request, events=[wish[0] | {"action_type": "photo"}])
     with pytest.raises(aha.AhaError, match=r"context\.nights"):
         model.rank(**request | {"context": {"nights": "many"}})
-    assert model.with_items(site.hotels.assign(review_score=1)).rank(**request, events=wish) != expected
+    worse = site.hotels.assign(review_score=1)
+    from_frame = model.with_items(worse).rank(**request, events=wish)
+    assert model.with_items(worse.to_dict("records")).rank(**request, events=wish) == from_frame != expected
+    assert model.with_items([]).rank(**request, events=wish) == expected
+    with pytest.raises(aha.AhaError, match=r"items\.0\.review_score"):
+        model.with_items([{"item_id": "h1", "review_score": "high"}])
     assert model.with_items(site.hotels).rank(**request, events=wish) == expected
     assert model.rank(**request, events=wish) == expected

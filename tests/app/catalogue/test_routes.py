@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import aha as api
+from aha.evaluation import _read_for
 from ranker.bundle import registry
 from ranker.ids import hash_hotel
 from ranker.requests.limits import MAX_HOTEL_BATCH, MAX_PROPERTIES
@@ -200,6 +201,8 @@ def test_retraining_sees_each_list_as_it_was_served_and_learns_a_new_column(site
     for step, index in enumerate(np.argsort(lists.contexts["timestamp"])):
         blend = bundle.score(lists.take(slice(index, index + 1))).blend
         assert dict(zip(LISTED, blend.tolist(), strict=True)) == served[step]
+    judged = examples_of(_read_for(site.model, site.journal)).lists  # as `aha evaluate` reads it
+    np.testing.assert_array_equal(bundle.score(judged).blend, bundle.score(lists).blend)
 
 
 def test_training_on_the_journal_needs_no_hotel_file(site, tmp_path):
