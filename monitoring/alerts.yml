@@ -159,6 +159,12 @@ groups:
         annotations:
           summary: A bundle was refused, and the one before it still serves.
           description: Look for `bundle refused` in the log.
+      - alert: AhaCatalogueFails
+        expr: sum by (kind) (increase(aha_catalogue_faults_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The live catalogue has a fault: {{ $labels.kind }}."
+          description: Look for `catalogue fault` or `catalogue lost` in the log.
       - alert: AhaBundleLost
         expr: >
           sum(aha_model_workers{version="rule"}) > 0

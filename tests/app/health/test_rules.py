@@ -46,6 +46,7 @@ FAULTS = {
     "AhaWorkersDie": {"aha_worker_restarts_total": 1},
     "AhaLogsLost": {"aha_log_dropped_total": 1},
     "AhaBundleRefused": {"aha_refused_bundles_total": 1},
+    "AhaCatalogueFails": {'aha_catalogue_faults_total{kind="behind"}': 1},
     "AhaBundleLost": {'aha_model_workers{version="a"}': "_", 'aha_model_workers{version="rule"}': 2},
     "AhaWorkersDisagree": {'aha_model_workers{version="b"}': 1},
     "AhaNoCandidate": {"aha_no_candidate_total": 1},
