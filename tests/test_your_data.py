@@ -57,7 +57,8 @@ def assert_other_commands_take_the_tables(folder):
     events = read_csv(folder / "events.csv")
     clicks = [event for event in events if event["event_name"] == "hotel_click"][:1]
     write_csv(folder / "targets.csv", [click | {"hotel_id": ""} for click in clicks])
-    assert "Wrote 1 ranked" in aha("predict", "searches.csv", "targets.csv", "--out", "out.csv").out
+    predicted = aha("predict", "searches.csv", "targets.csv", "--out", "out.csv", "--site", "site.toml")
+    assert "Wrote 1 ranked" in predicted.out
     [answer] = read_csv(folder / "out.csv")
     assert clicks[0]["hotel_id"] in answer["item_recommendations"].split()
     truth = clicks[0] | {"session_id": answer["session_id"], "reference": clicks[0]["hotel_id"]}

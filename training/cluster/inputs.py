@@ -6,7 +6,7 @@ from pathlib import Path
 from ranker.errors import AhaError
 from ranker.site import NO_SITE, Site
 from training.logs.formats import has_layout, list_files, print_passed_over, sort_sources
-from training.logs.layouts import HOTELS, LOG
+from training.logs.layouts import HOTELS_AMONG_LOGS, LOG
 
 
 def log_files(paths: Sequence[Path], site: Site = NO_SITE) -> list[Path]:
@@ -20,7 +20,7 @@ def log_files(paths: Sequence[Path], site: Site = NO_SITE) -> list[Path]:
     for path in list_files(plain, log):
         if not path.is_file():
             raise AhaError(f"{path} is not a file. Check the path of the log.")
-        if path in plain or not has_layout(path, HOTELS.under(site)):
+        if path in plain or not has_layout(path, HOTELS_AMONG_LOGS.under(site)):
             files.append(path.absolute())  # not resolved: a link's own path tells its partition
     if not files:
         raise AhaError(f"There is no log in {', '.join(map(str, paths))}. Check the path.")

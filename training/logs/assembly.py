@@ -18,7 +18,7 @@ from training.logs.arrays import Arrays, Pile, unit_of
 from training.logs.chunks import NOT_LISTED, Chunk, Stream, clean
 from training.logs.formats import read_rows
 from training.logs.headers import check_headers
-from training.logs.layouts import HOTELS, LOG, SEARCHES, is_learnt
+from training.logs.layouts import HOTELS_AMONG_LOGS, LOG, SEARCHES, is_learnt
 from training.logs.log import CLICKOUT, Log
 from training.logs.ordering import follow, order_of
 from training.logs.outcomes import events_of
@@ -48,7 +48,7 @@ class Reading:
         self, paths: Sequence[Path], keep_text: bool = False, first_number: int = 0
     ) -> Iterator[Chunk]:
         hash_once = functools.cache(hash_hotel.__wrapped__)  # its own cache is sized for serving
-        log, hotels = LOG.under(self.site), HOTELS.under(self.site)
+        log, hotels = LOG.under(self.site), HOTELS_AMONG_LOGS.under(self.site)
         for rows in read_rows(paths, log, self.tally, beside=hotels, first_number=first_number):
             source = rows.source
             if source.layout.kind == SEARCHES.kind:

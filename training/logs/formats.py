@@ -18,7 +18,7 @@ from training.logs import streams
 from training.logs.delimited import read_delimited
 from training.logs.folders import partitions_of, refuse_parts_of_tables, walk
 from training.logs.json_lines import read_json
-from training.logs.layouts import HOTELS, LOG, Layout, MissingColumnsError
+from training.logs.layouts import HOTELS_AMONG_LOGS, LOG, Layout, MissingColumnsError
 from training.logs.parquet import read_parquet
 from training.logs.rows import Rows, Source, Tally
 from training.logs.streams import JSON, PARQUET, PARQUET_START, UNREAD, kind_of, suffix_of
@@ -91,7 +91,7 @@ def sort_sources(paths: Sequence[Path], site: Site = NO_SITE) -> tuple[list[Path
         journal = {path: listing(path.parent)[path] for path in named if path in listing(path.parent)}
         files.update(journal)
         others = _data_files(real, LOG.under(site)) if journal and real.is_dir() else []
-        if not journal or not all(has_layout(path, HOTELS.under(site)) for path in others):
+        if not journal or not all(has_layout(path, HOTELS_AMONG_LOGS.under(site)) for path in others):
             plain.append(given)
     return plain, [files[name] for name in sorted(files)], sorted({path.parent for path in files})
 

@@ -244,10 +244,12 @@ HOTELS = Layout(
     "hotel file",
     ("item_id",),
     ("properties",),
-    foreign=("session_id", "search_id", "action_type"),
+    foreign=("session_id", "search_id"),
     lenient=True,
     learns=("hotel",),
 )
+# What may be passed over in a folder of logs. A part of a log with a misnamed id must not be.
+HOTELS_AMONG_LOGS = replace(HOTELS, foreign=(*HOTELS.foreign, "action_type", "position", *TRUTHS))
 SUBMISSION = Layout(
     "submission", ("session_id", "item_recommendations"), ("user_id", "timestamp", "step"), strict=True
 )

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ranker.arrays import Array, Ints
+from ranker.arrays import Array, Bools, Ints
 from ranker.events import EVENT, UNLISTED, Action
 from ranker.ids import NONE
 from ranker.row import MAX_STEP
@@ -43,7 +43,6 @@ NO_EVENTS = {
     "shown": np.zeros(0, SHOWN),
     **{name: np.zeros(0, np.int64) for name in ("sessions", "users", "arrivals")},
 }
-# Stands for every search that is not in the table.
 _NO_SEARCH = {"shown": np.zeros(1, SHOWN), "askers": np.zeros(1, ASKER)}
 
 
@@ -55,27 +54,29 @@ def events_of(
     links, clickouts = table.pop("links"), table["events"]["action"] == Action.CLICKOUT
     chosen = links["search"][clickouts | (table["events"]["action"] == Action.BOOKING)]
     searches = merge_searches(runs, chosen, files, tally, dropped)
+    # `search` has each event's place among the searches. A last one stands for all that are absent.
     ids = searches["shown"]["search"]
     search = np.where(np.isin(links["search"], ids), ids.searchsorted(links["search"]), len(ids))
     searches |= join([{name: searches[name] for name in _NO_SEARCH}, _NO_SEARCH])
-    _share_askers(searches, table, search, links)
+    _share_visitors(searches, table, search, links)
+    _share_times(searches, table, search, links["undated"])
 
     in_rows, row_lists = _outcomes_in_rows(searches, table, search)
     del searches["askers"], searches["outcomes"]
     lists = Picker(searches).lists(np.r_[search[clickouts], row_lists])
     searches.clear()
-    told, shown = table["shown"], lists["shown"]
-    shown["in_row"][len(told) :] = True
-    shown["hidden"][: len(told)] = told["hidden"]
+    told, of_rows = np.split(lists["shown"], [clickouts.sum()])
+    told["hidden"], of_rows["in_row"] = table["shown"]["hidden"], True
     for name in ("platform", "city", "device"):
-        shown[name][: len(told)] = _first_known(shown[name][: len(told)], told[name])
+        told[name] = _first_known(told[name], table["shown"][name])
 
     arrays = join([{name: table.pop(name) for name in in_rows}, in_rows]) | lists
     at = np.flatnonzero(arrays["events"]["action"] == Action.CLICKOUT)
-    find_clicked(arrays["events"], at, shown["hotels"], lists["impressions"], lists["prices"])
-    places, known = Places(links[clickouts], files), search[clickouts] < len(ids)
-    places.note(tally, UNKNOWN_SEARCH, np.flatnonzero(~known), len(told))
-    named = (shown["hotels"][: len(told)] > 0) & ~told["hidden"]
+    find_clicked(arrays["events"], at, lists["shown"]["hotels"], lists["impressions"], lists["prices"])
+
+    places = Places(links[clickouts], files)
+    places.note(tally, UNKNOWN_SEARCH, np.flatnonzero(search[clickouts] == len(ids)), len(told))
+    named = (told["hotels"] > 0) & ~told["hidden"]
     unlisted = named & (arrays["events"]["position"][at[: len(told)]] == UNLISTED)
     places.note(tally, NOT_LISTED, np.flatnonzero(unlisted), int(named.sum()))
     return arrays
@@ -85,21 +86,22 @@ def _first_known(some: Ints, others: Ints) -> Ints:
     return np.where(some != NONE, some, others)
 
 
-def _share_askers(searches: Arrays, table: Arrays, search: Ints, links: Array) -> None:
-    """A search and its events each take from the other the session, the user and the time that they lack."""
-    askers, events = searches["askers"], table["events"]
+def _share_visitors(searches: Arrays, table: Arrays, search: Ints, links: Array) -> None:
+    """A search and its events each take from the other the session and the user that they lack."""
+    askers = searches["askers"]
     for name, of_events in (("session", table["sessions"]), ("user", table["users"])):
-        told, given = (
-            np.zeros(len(askers), np.int64),
-            np.flatnonzero(of_events != NONE)[::-1],
-        )  # the first wins
+        given = np.flatnonzero(of_events != NONE)[::-1]  # backwards, so that the first one stays
+        told = np.zeros(len(askers), np.int64)
         told[search[given]] = of_events[given]
         askers[name][:-1] = _first_known(askers[name], told)[:-1]
         of_events[:] = _first_known(of_events, askers[name][search])
     askers["session"] = _first_known(askers["session"], searches["shown"]["search"])
     table["sessions"] = _first_known(table["sessions"], links["search"])
 
-    undated = links["undated"]
+
+def _share_times(searches: Arrays, table: Arrays, search: Ints, undated: Bools) -> None:
+    """Give each search its `shown_at`, and as its timestamp the moment for the outcomes in its rows."""
+    askers, events = searches["askers"], table["events"]
     events["timestamp"][undated] = askers["timestamp"][search[undated]]
     table["timed"][undated] = events["timestamp"][undated] > 0
     times, owners = np.r_[askers["timestamp"], events["timestamp"]], np.r_[np.arange(len(askers)), search]
@@ -111,7 +113,6 @@ def _share_askers(searches: Arrays, table: Arrays, search: Ints, links: Array) -
 
 def _outcomes_in_rows(searches: Arrays, table: Arrays, search: Ints) -> tuple[Arrays, Ints]:
     """As events, but for those that an events table tells of too. With them comes each clickout's search."""
-
     outcomes, ids, told = searches["outcomes"], searches["shown"]["search"], table["events"]
     search_of_row = np.arange(len(ids)).repeat(searches["shown"]["hotels"])
     keys = search_of_row ^ searches["impressions"]

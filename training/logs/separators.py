@@ -42,7 +42,7 @@ class Separators:
         """The line of a cell that seems to hold several names, and what to say of it."""
         for column in sorted(self.cells.keys() - self.proven):
             parts = {cell: set(map(str.strip, _OTHER_SEPARATOR.split(cell))) for cell in self.cells[column]}
-            counts = Counter(part for own in parts.values() for part in own)
+            counts = Counter(part for of_cell in parts.values() for part in of_cell)
             for cell, line in self.cells[column].items():
                 if len(parts[cell]) > 1 and any(counts[part] > 1 for part in parts[cell]):
                     return line, (

@@ -100,6 +100,13 @@ def test_row_order_files_formats_and_names_change_nothing(tmp_path, monkeypatch,
     assert contents(read_log([folder], site=site)) == contents(expected)
 
 
+def test_a_part_with_a_misnamed_id_is_not_taken_for_a_hotel_file(tmp_path):
+    write_csv(tmp_path / "1.csv", TWO)
+    write_csv(tmp_path / "2.csv", renamed(TWO, search_id="query"))
+    with pytest.raises(AhaError, match=r"2\.csv, line 1: no column is named"):
+        read_log([tmp_path])
+
+
 def test_without_positions_the_rows_keep_their_order(tmp_path):
     rows = without([shown("q", hotel, 0, clicked=int(hotel == "a")) for hotel in "cab"], "position")
     assert read_tables(tmp_path, rows, site=NO_SITE).impressions.tolist() == hotels(*"cab")
