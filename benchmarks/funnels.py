@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranker.arrays import Ints
+from ranker.arrays import Array, Ints
 from ranker.bundle import registry
 from training.simulator import HOTELS_FILE, LOG_FILE, live
 
@@ -41,6 +41,13 @@ class Estimate(NamedTuple):
         return f"{self.value:{form}} [{self.low:{form}}, {self.high:{form}}]"
 
 
+def ratio(top: Array, bottom: Array) -> Estimate:
+    """Of two means over the same visitors, with the delta method's interval."""
+    value = top.mean() / bottom.mean()
+    margin = 1.96 * np.std(top - value * bottom, ddof=1) / np.sqrt(len(top)) / abs(bottom.mean())
+    return Estimate(value, value - margin, value + margin)
+
+
 class Clicks(NamedTuple):
     """Of the same visitors, one by one, under three orders."""
 
@@ -50,11 +57,8 @@ class Clicks(NamedTuple):
 
     @property
     def share(self) -> Estimate:
-        """The part of the true order's gain that the served order wins, with the delta method's interval."""
-        won, possible = self.served - self.own, self.true - self.own
-        share = won.mean() / possible.mean()
-        margin = 1.96 * np.std(won - share * possible, ddof=1) / np.sqrt(len(won)) / abs(possible.mean())
-        return Estimate(share, share - margin, share + margin)
+        """The part of the true order's gain that the served order wins."""
+        return ratio(self.served - self.own, self.true - self.own)
 
 
 class Split(NamedTuple):

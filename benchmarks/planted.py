@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.funnels import Clicks, Estimate, aha, row, serving
+from benchmarks.funnels import Estimate, aha, ratio, row, serving
 from ranker.arrays import Array, Ints, Records
 from ranker.bundle import registry
 from ranker.bundle.manifest import Manifest, read_manifest
@@ -50,9 +50,8 @@ class Site:
         """The journal of a service that has no bundle."""
         (models := self.folder / "no-models").mkdir(parents=True, exist_ok=True)
         with serving(models, self.folder / name) as url:
-            (live.count_outcomes if bookings else live.count_clicks)(
-                searches, self.habits, live.ServedOrder(url)
-            )
+            play = live.count_outcomes if bookings else live.count_clicks
+            play(searches, self.habits, live.ServedOrder(url))
         return self.folder / name
 
     def retrain(self, name: str, journal: Path, *changes: str, closed: Sequence[str] = ()) -> Path:
@@ -72,7 +71,7 @@ class Site:
 
 def gain(this: Array, that: Array) -> Estimate:
     """As a share of `that`, for the same visitors."""
-    return Clicks(np.zeros_like(that), that, this - that).share
+    return ratio(this - that, that)
 
 
 def manifest_in(models: Path) -> Manifest:
