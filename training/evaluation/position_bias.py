@@ -23,12 +23,11 @@ BIASES = np.arange(301) / 100
 FEWEST_VISITORS = 50  # who clicked a shuffled hotel; with fewer, a bootstrap is too sure of itself
 WIDEST_MARGIN = 0.15  # half the 95% interval of a measure that is used
 
-_TOO_THIN = f"That is too little evidence (it takes a margin of {WIDEST_MARGIN} or less), so training"
 _USED = {  # by the source of the bias
     "measured": "Training used it.",
     "set": "Training used {:.2f}, because `position_bias` was set.",
-    "earlier": _TOO_THIN + " kept the earlier measure, {:.2f}.",
-    "assumed": _TOO_THIN + " assumed {:.2f}.",
+    "earlier": "Training kept the earlier measure, {:.2f}.",
+    "assumed": "Training assumed {:.2f}.",
 }
 
 
@@ -89,6 +88,8 @@ def describe(manifest: Manifest) -> str:
     if bias := measured["bias"]:
         low, high = bias["interval"]
         found = f"The position bias is {bias['value']:.2f} [{low:.2f}, {high:.2f}], from {evidence}."
+        if not is_precise(measured):
+            found += f" That is too little evidence: it takes a margin of {WIDEST_MARGIN} or less."
     elif measured["sessions"]:
         found = f"The position bias is unknown: {evidence} are too few."
     else:
