@@ -138,7 +138,8 @@ def test_a_csv_row(tmp_path_factory, change):
 @given(changes(TYPED) | changes(TEXT))
 @example({"city": 7.0})
 @example({"action_type": "purchase", "value": 38.4})
-@example({"action_type": "search for item", "value": "anything"})
+@example({"action_type": "search for item", "value": {"any": "thing"}})
+@example({"action_type": "booking", "value": True})
 def test_a_json_line(tmp_path_factory, change):
     path = tmp_path_factory.getbasetemp() / "row.jsonl"
     path.write_text(json.dumps(ROW | change))

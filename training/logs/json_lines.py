@@ -109,7 +109,7 @@ def _scalar_text(source: Source, name: str, values: list[Any], lines: Ints) -> A
             cause = f"{source.name_of(name)} holds {str(values[i])[:80]}. Write one value there."
             source.unreadable(lines[i], name, cause)
         return pa.array([None if value is None else _as_text(value) for value in values], pa.string())
-    if kinds & {list, dict, bool, float}:
+    if kinds & {list, dict, bool, float} and name != "value":  # which may be anything, but on a booking
         for line, value in zip(lines, values, strict=True):
             if isinstance(value, list | dict | bool):
                 source.fail(line, f"{name} holds {str(value)[:80]}. Write a string or a number there.")

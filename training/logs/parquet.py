@@ -59,6 +59,8 @@ def _array_text(source: Source, name: str, array: Arrow) -> Arrow:
     try:
         return _plain_text(name, array)
     except (pa.ArrowException, UnicodeError):
+        if name == "value":  # which may be anything, but on a booking
+            return pc.if_else(array.is_valid(), str(array.type), None)
         cause = f"{source.name_of(name)} holds {array.type}. Export it as UTF-8 text or as numbers."
         source.unreadable(1, name, cause)
         return pa.nulls(len(array), pa.string())

@@ -195,6 +195,13 @@ def test_trivagos_format_takes_columns_actions_and_bookings(tmp_path):
     assert log.dropped == {"impressions and fields.km of unequal length": 1}
 
 
+def test_a_value_may_be_anything_but_on_a_booking(tmp_path):
+    rows = [ROWS[1] | {"value": {"zoom": 3}}, ROWS[1] | {"action_type": BOOKING, "value": {"zoom": 3}}]
+    pd.DataFrame(rows).to_parquet(tmp_path / "log.parquet")
+    log = read_log([tmp_path / "log.parquet"])
+    assert len(log.events) == 1 and log.dropped == {"unreadable, negative or infinite value": 1}
+
+
 def test_a_pattern_picks_none_of_ours_and_a_name_goes_first(tmp_path):
     rows = [shown("q", "a", 1, x_won=1, x_nights=2, x_km=3, value=8, x_fee=4, clicked=0)]
     columns = {"booked": "x_won", "value": "x_fee"}
