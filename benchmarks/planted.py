@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, ndtri
 
 from benchmarks.funnels import Estimate, aha, ratio, row, serving
 from ranker.arrays import Array, Ints, Records
@@ -20,6 +21,8 @@ from ranker.bundle import registry
 from ranker.bundle.manifest import Manifest, read_manifest
 from training.evaluation.replay import Client
 from training.simulator import HOTELS_FILE, live
+from training.simulator.live.bookings import WORTH_BOOKING
+from training.simulator.live.browsing import CONVINCING, TASTE, TEMPTING
 
 CATALOGUE_SECONDS = 2  # that a change may take to reach a worker
 SHARE = 0.05  # of the sessions, that the guide recommends exploring
@@ -102,13 +105,26 @@ def value(site: Site) -> Rows:
     journal, judges = site.collect("journal", site.searches(), bookings=True), site.later_searches()
     outcomes = {
         f"`goal={goal}`": site.judge(site.retrain(goal, journal, f"goal={goal}"), judges)
-        for goal in ("clicks", "bookings", "value")
+        for goal in ("clicks", "value")
     }
     outcomes["the site's order"] = live.count_outcomes(judges, site.habits, live.OwnOrder())
-    yield "order", "clicks a visitor", "bookings", "commission", "commission against `goal=clicks`"
+    outcomes["the true order by value"] = live.count_outcomes(judges, site.habits, _TrueValue())
+    yield "order", "clicks a visitor", "bookings", "commission", "against `goal=clicks`", "the same, expected"
     for name, outcome in outcomes.items():
         means = (f"{outcome[figure].mean():.3f}" for figure in ("clicks", "bookings", "value"))
-        yield name, *means, gain(outcome["value"], outcomes["`goal=clicks`"]["value"]).show("+.1%")
+        gains = (gain(outcome[key], outcomes["`goal=clicks`"][key]) for key in ("value", "expected_value"))
+        yield name, *means, *(one.show("+.1%") for one in gains)
+
+
+class _TrueValue(live.Orderer):
+    """By the commission expected of a visitor who notices the hotel, whatever their taste."""
+
+    _TASTES = TASTE * ndtri((np.arange(100) + 0.5) / 100)
+
+    def order(self, search: live.Search, timestamp: int, opened: int | None) -> Ints:
+        liking = search.appeal[:, None] + self._TASTES
+        books = (liking > TEMPTING) * expit(liking - CONVINCING) * expit(liking - WORTH_BOOKING)
+        return np.argsort(-books.mean(axis=1) * search.commissions, kind="stable")
 
 
 def openings(site: Site) -> Rows:

@@ -151,6 +151,7 @@ def test_bookings_follow_clickouts_some_in_a_later_session_and_the_latest_are_no
             delays.append(event["timestamp"] - clicked[event["user_id"], event["reference"]])
             later.append(event["session_id"] != event["user_id"])
             assert event["timestamp"] <= SEARCHES[-1].timestamp and event["value"] > 0
+    assert outcomes["value"].mean() == pytest.approx(outcomes["expected_value"].mean(), rel=0.15)
     assert min(delays) > 0 and max(delays) > 2 * 86_400
     assert 0.25 < np.mean(later) < 0.45
     assert 0.7 < len(delays) / outcomes["bookings"].sum() < 0.95
