@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import re
 
+from app.http import docs
 from app.http.refusals import RefusalError
 from app.settings import Settings
 
@@ -20,11 +21,11 @@ class Access:
         self._anonymous = settings.allow_anonymous
         self._own_names = {_name(host.encode()) for host in (settings.host, *settings.allowed_hosts)}
 
-    def check(self, method: str, headers: dict[bytes, bytes]) -> None:
-        if self._digests:
-            self._check_key(headers.get(b"authorization", b""))
-        else:
+    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> None:
+        if not self._digests:
             self._check_page(method, headers.get(b"host", b"localhost"), headers.get(b"origin"))
+        elif not (method == "GET" and path in docs.FILES):
+            self._check_key(headers.get(b"authorization", b""))
 
     def _check_key(self, authorization: bytes) -> None:
         scheme, _, key = authorization.partition(b" ")

@@ -84,7 +84,7 @@ class Gateway:
 
     async def _serve(self, route: str, scope: Scope, receive: Receive, entry: Json) -> Answer:
         headers = dict(scope["headers"])
-        self._access.check(scope["method"], headers)
+        self._access.check(scope["method"], scope["path"], headers)
         handler = self._handlers.get(route)
         if handler and scope["method"] != "POST":
             raise RefusalError(405, f"Use POST for {route}.", [(b"allow", b"POST")])

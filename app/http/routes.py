@@ -10,6 +10,7 @@ from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp
 
 from app.catalogue.hotels import Catalogue
+from app.http.docs import add_docs
 from app.http.hotels import add_hotel_routes
 from app.http.openapi import describe, guarded
 from app.http.paths import id_in_path
@@ -71,6 +72,7 @@ def create_routes(
 
     add_hotel_routes(app, catalogue)
     _add_monitoring(app, board)
+    add_docs(app)
     if demo:
         from app.demo import add_demo
 
@@ -91,10 +93,9 @@ def create_monitoring_routes(board: Board) -> FastAPI:
 def _new_routes() -> FastAPI:
     return _Routes(
         title="aha",
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        swagger_ui_oauth2_redirect_url=None,
-        swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
 

@@ -41,7 +41,7 @@ def test_without_keys_all_but_a_foreign_page_may_call(settings, method, host, or
     access = Access(Settings(api_keys=(), **settings))
     headers = {b"host": host.encode()} | ({b"origin": origin.encode()} if origin else {})
     try:
-        access.check(method, headers)
+        access.check(method, "/docs", headers)
         status = 200
     except RefusalError as refusal:
         status = refusal.status
@@ -55,16 +55,17 @@ def test_the_service_refuses_a_foreign_page_and_serves_its_own(service, client):
     assert client.post("/rank", json=LIST, headers={"Origin": service.url}).status_code == 200
 
 
-def test_with_keys_all_but_the_probes_needs_one(models):
+def test_with_keys_all_but_the_probes_and_the_docs_page_needs_one(models):
     with (
         running_service(models, {"AHA_API_KEYS": "old-secret,new-secret"}) as service,
         httpx.Client(base_url=service.url, timeout=60) as client,
     ):
         routes = ["POST /rank", "POST /events", "DELETE /users/u", "DELETE /sessions/s", "GET /model"]
-        for route in [*routes, "GET /metrics", "GET /docs", "GET /openapi.json", "GET /healthz/x"]:
+        routes += ["POST /docs", "GET /docs/", "GET /docs/redoc.standalone.js", "GET /docs/..%2Fmodel"]
+        for route in [*routes, "GET /metrics", "GET /openapi.json", "GET /healthz/x"]:
             answer = client.request(*route.split())
             assert (answer.status_code, answer.headers["www-authenticate"]) == (401, "Bearer"), route
-        assert client.get("/healthz").status_code == client.get("/readyz").status_code == 200
+        assert {client.get(path).status_code for path in ("/healthz", "/readyz", "/docs")} == {200}
 
         def status(authorization):
             return client.post("/rank", json=LIST, headers={"Authorization": authorization}).status_code
