@@ -11,7 +11,7 @@ from aha.figures import Estimate, Figures
 from aha.learning import retrain, train
 from aha.model import Model, load
 from aha.models_folder import ModelsFolder
-from aha.ranking import Explained, Ranked, Ranking, Reason
+from aha.ranking import Contribution, Explained, Ranked, Ranking, Reason
 from aha.rehearsal import Replay, Simulation, replay, simulate
 from aha.retraining import Retraining
 from aha.site_file import SiteDraft, draft_site
@@ -20,6 +20,7 @@ from ranker.errors import AhaError
 __all__ = [
     "AhaError",
     "Comparison",
+    "Contribution",
     "Estimate",
     "Explained",
     "Figures",

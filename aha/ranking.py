@@ -5,8 +5,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from aha.display import Displayed, Table
 
-REASONS_SHOWN = 3  # for each hotel, in a table
-
 
 class Ranked(NamedTuple):
     item_id: str
@@ -14,6 +12,14 @@ class Ranked(NamedTuple):
 
 
 class Reason(NamedTuple):
+    """A cause that sets a hotel apart from the rest of its list."""
+
+    cause: str
+    text: str
+    effect: float  # in log-odds, against the mean of the other hotels; it helps if it is positive
+
+
+class Contribution(NamedTuple):
     """A feature that moved a hotel. Contributions are the forests' exact TreeSHAP values, in log-odds."""
 
     name: str
@@ -29,9 +35,10 @@ class Explained(NamedTuple):
 
     item_id: str
     score: float
+    reasons: list[Reason]  # largest first
     scores: dict[str, float]  # each model's
     base: float
-    features: list[Reason]  # those that moved it most, largest first
+    features: list[Contribution]  # those that moved it most, largest first
     others: float
     payoff: dict[str, Any] | None = None  # for a goal beyond clicks: `per_click`, `typical` and `factors`
 
@@ -46,7 +53,7 @@ class Ranking(Displayed, list[Item]):
         header = ["place", "item_id", "score"]
         rows = [row for place, item in enumerate(self, 1) for row in _rows(place, item)]
         if any(len(row) > len(header) for row in rows):
-            header += ["contribution", "feature", "value", "meaning"]
+            header += ["effect", "reason"]
         yield Table(header, rows)
 
     def __repr__(self) -> str:
@@ -55,12 +62,7 @@ class Ranking(Displayed, list[Item]):
 
 def _rows(place: int, item: Ranked | Explained) -> list[tuple[str, ...]]:
     hotel = str(place), item.item_id, f"{item.score:.4f}"
-    if isinstance(item, Ranked) or not item.features:
+    if isinstance(item, Ranked) or not item.reasons:
         return [hotel]
-    first, *others = map(_cells, item.features[:REASONS_SHOWN])
+    first, *others = ((f"{reason.effect:+.2f}", reason.text) for reason in item.reasons)
     return [hotel + first, *(("", "", "", *cells) for cells in others)]
-
-
-def _cells(reason: Reason) -> tuple[str, ...]:
-    value = "missing" if reason.value is None else f"{reason.value:.4g}"
-    return f"{reason.contribution:+.3f}", reason.name, value, reason.meaning

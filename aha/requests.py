@@ -10,7 +10,7 @@ from uuid import UUID
 import numpy as np
 from pydantic import ValidationError
 
-from aha.ranking import Explained, Ranked, Ranking, Reason
+from aha.ranking import Contribution, Explained, Ranked, Ranking, Reason
 from ranker.bundle.bundle import Bundle
 from ranker.bundle.explain import Explainer
 from ranker.catalogue.entries import table_of
@@ -63,10 +63,9 @@ def with_actions_of(bundle: Bundle, site: Site) -> Site:
 
 
 def _explained(item: Ranked, account: Json) -> Explained:
-    reasons = [Reason(**feature) for feature in account["features"]]
-    return Explained(
-        *item, account["scores"], account["base"], reasons, account["others"], account.get("payoff")
-    )
+    reasons = [Reason(**reason) for reason in account["reasons"]]
+    features = [Contribution(**feature) for feature in account["features"]]
+    return Explained(*item, **account)._replace(reasons=reasons, features=features)
 
 
 def _rows(events: Any) -> list[Json]:

@@ -17,16 +17,15 @@ from app.limits import MAX_EXPLANATIONS, MAX_LONG_LISTS
 from app.live import LiveBundles, Loaded
 from app.metrics import HOTELS, LISTS, NO_CANDIDATE, STAGES, UNKNOWN_HOTELS, Metrics
 from app.stores.base import State
-from ranker.arrays import Doubles
 from ranker.bundle.blend import Scores
+from ranker.bundle.explain import explain_rule
 from ranker.bundle.registry import GIVEN, RULE
 from ranker.catalogue.changes import Changes
 from ranker.exploration import Draw, is_explored
-from ranker.features import FEATURES
 from ranker.lists import Lists, Sent, one_list
 from ranker.requests.models import Arm, Json, RankRequest
 from ranker.requests.ordering import columns_sent, list_of, served_order
-from ranker.rules import RULE_FEATURE, last_touched
+from ranker.rules import last_touched
 
 # Up to here, scoring holds up the loop for about a millisecond, and a thread would only add to it.
 SHORT_LIST = 100
@@ -125,9 +124,7 @@ class Scoring:
         self._metrics.observe(STAGES, "score", perf_counter() - started)
         if request.explain:
             reasons = (
-                await self._explain(loaded, lists, scores, served)
-                if loaded
-                else _plain_reasons(blend[served])
+                await self._explain(loaded, lists, scores, served) if loaded else explain_rule(blend, served)
             )
             items = [item | reason for item, reason in zip(items, reasons, strict=True)]
         self._metrics.count(LISTS, arm)
@@ -156,18 +153,3 @@ class Scoring:
     def _count_hotels(self, scores: Scores) -> None:
         self._metrics.count(HOTELS, by=len(scores.known))
         self._metrics.count(UNKNOWN_HOTELS, by=len(scores.known) - int(np.count_nonzero(scores.known)))
-
-
-def _plain_reasons(scores: Doubles) -> list[Json]:
-    """In the shape of a bundle's. The rule's score is its one feature, and the order given has none."""
-    feature = {"name": RULE_FEATURE, "meaning": FEATURES[RULE_FEATURE].meaning}
-    no_forests = {"lightgbm": None, "xgboost": None}
-    return [
-        {
-            "scores": None,
-            "base": 0.0,
-            "features": [feature | {"value": score, "contribution": score} | no_forests] if score else [],
-            "others": 0.0,
-        }
-        for score in scores.tolist()
-    ]

@@ -27,6 +27,14 @@ class ModelScores(BaseModel):
 
 
 class Reason(BaseModel):
+    """A cause that sets a hotel apart from the rest of `impressions`."""
+
+    cause: str = Field(description="Such as `price`, or one of your own, such as `fields.km`.")
+    text: str = Field(description="A fact about the hotel, in plain words for the visitor. It is not HTML.")
+    effect: float = Field(description="In log-odds, against the mean of the others. It helps if positive.")
+
+
+class Contribution(BaseModel):
     """A feature that moved a hotel. A bundle's contributions are exact TreeSHAP values, in log-odds."""
 
     name: str
@@ -48,9 +56,10 @@ class Payoff(BaseModel):
 class ExplainedItem(Item):
     """`base`, the contributions and `others` add up to the forests' weighted margin, or the rule's score."""
 
+    reasons: list[Reason] = Field(description="Up to three for it and three against it, largest first.")
     scores: ModelScores | None = Field(description="Each model's estimate. Null if no bundle ranked.")
     base: float
-    features: list[Reason] = Field(description="Those that moved it most, largest first.")
+    features: list[Contribution] = Field(description="Those that moved it most, largest first.")
     others: float = Field(description="The sum of the other features' contributions.")
     payoff: Payoff | None = Field(None, description="Only where the goal is bookings or value.")
 

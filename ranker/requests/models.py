@@ -125,7 +125,7 @@ class RankRequest(Visit):
     )
     explain: bool | None = Field(
         False,
-        description=f"Add the reasons for each score. Slow, and for up to {MAX_EXPLAINED_HOTELS} hotels.",
+        description=f"Add the reasons for each score, for up to {MAX_EXPLAINED_HOTELS} hotels.",
     )
     model: Arm | None = Field(
         "current",

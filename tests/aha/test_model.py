@@ -82,10 +82,10 @@ def test_what_the_caller_can_fix_is_named(model, arguments, cause):
 
 
 def test_a_callers_text_stays_text_in_a_table(model):
-    ranking = model.rank(["<b>[red]:smile:"], [80], explain=True)
+    ranking = model.rank(["<b>[red]:smile:", "2"], [80, 95], explain=True)
     assert "&lt;b&gt;[red]:smile:</td>" in ranking._repr_html_()
     assert "<b>[red]:smile:" in str(ranking)
-    assert ranking[0].features[0].meaning in str(ranking)
+    assert ranking[0].reasons[0].text in str(ranking)
 
 
 def test_a_model_is_loaded_by_its_folder_its_version_or_its_role(model, tmp_path, monkeypatch):

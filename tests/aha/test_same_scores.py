@@ -112,7 +112,7 @@ def test_python_answers_as_the_service_does(site):
                 served = client.post(f"{service.url}/rank", json=request).json()["items"]
                 ours = [item._asdict() for item in site.model.rank(**request, events=site.events[:i])]
                 for item in ours if i % 2 else ():
-                    item["features"] = [reason._asdict() for reason in item["features"]]
+                    item |= {key: [one._asdict() for one in item[key]] for key in ("reasons", "features")}
                 assert ours == served
             client.post(f"{service.url}/events", json=event).raise_for_status()
 

@@ -77,6 +77,8 @@ def test_without_a_bundle_an_explanation_has_no_model_scores(client, model, reas
     items = client.post("/rank", json=LIST | who | {"explain": True, "model": model}).json()["items"]
     assert [[feature["name"] for feature in item["features"]] for item in items] == reasons
     assert [item["scores"] for item in items] == [None] * 3
+    effects = [reason["effect"] for item in items for reason in item["reasons"]]
+    assert effects == ([1, -0.5, -0.5] if model == "rule" else [])
 
 
 def test_an_explained_list_may_reach_its_limit_and_not_pass_it(client):

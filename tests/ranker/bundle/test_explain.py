@@ -20,7 +20,10 @@ def lists(log):
 
 
 def explain(bundle, lists):
-    return Explainer(bundle).explain(lists, bundle.score(lists), list(range(lists.lengths.sum())))
+    explainer, each = Explainer(bundle), (lists.take(slice(i, i + 1)) for i in range(len(lists.lengths)))
+    return [
+        hotel for one in each for hotel in explainer.explain(one, bundle.score(one), [*range(*one.lengths)])
+    ]
 
 
 def scored(bundle, lists):
@@ -72,12 +75,14 @@ def test_the_features_named_are_the_largest_in_order(bundle, lists, monkeypatch)
 def test_each_models_score_is_the_one_that_was_blended(bundle, lists):
     scores = [hotel["scores"] for hotel in explain(bundle, lists)]
     for model in MODELS:
-        assert [own[model] for own in scores] == getattr(bundle.score(lists), model).tolist()
+        assert [hotel[model] for hotel in scores] == pytest.approx(
+            getattr(bundle.score(lists), model), rel=1e-4
+        )
 
 
 def test_only_the_rows_asked_for_are_explained(bundle, lists):
-    every = explain(bundle, lists)
-    assert Explainer(bundle).explain(lists, bundle.score(lists), [7, 2]) == [every[7], every[2]]
+    every, first = explain(bundle, lists), lists.take(slice(0, 1))
+    assert Explainer(bundle).explain(first, bundle.score(first), [7, 2]) == [every[7], every[2]]
 
 
 def test_unknown_hotels_and_extreme_prices_are_explained_in_plain_json(bundle):
