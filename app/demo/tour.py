@@ -22,21 +22,22 @@ def tour(url: str, catalogue: Catalogue) -> str:
     city = catalogue.cities[0]
     visit = {"session_id": catalogue.session_prefix + secrets.token_hex(8), "city": city.name}
 
-    def rank(on_screen: list[Hotel]) -> Ranked:
-        hotels = {hotel.id: hotel for hotel in on_screen}
-        shown = {"impressions": list(hotels), "prices": [hotel.price for hotel in on_screen]}
-        items = _post(url, "/rank", visit | shown)["items"]
+    hotels = {hotel.id: hotel for hotel in city.hotels[:SHOWN]}
+    search = {"impressions": list(hotels), "prices": [hotel.price for hotel in hotels.values()]}
+
+    def rank() -> Ranked:
+        items = _post(url, "/rank", visit | search)["items"]
         return [(hotels[item["item_id"]], item["score"]) for item in items]
 
-    before = rank(city.hotels[:SHOWN])
+    before = rank()
     chosen = before[LOOKED_AT][0]
     _post(url, "/events", visit | {"action_type": "interaction item image", "reference": chosen.id})
-    after = rank([hotel for hotel, _ in before])
+    after = rank()
     return "\n\n".join(
         [
             f"A visitor searches {city.name}, and POST /rank orders the hotels:",
             _table(before, before, chosen),
-            f"They open the photos of {chosen.name} (POST /events). POST /rank now says:",
+            f"They open the photos of {chosen.name} (POST /events), and go back. POST /rank now says:",
             _table(after, before, chosen),
         ]
     )

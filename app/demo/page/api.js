@@ -1,6 +1,6 @@
 // The service's public API. A failure is thrown as a sentence for the visitor.
 
-const PATIENCE_MS = 20_000;
+const PATIENCE_MS = 10_000;
 
 export async function call(method, path, body) {
   let response;
@@ -20,11 +20,11 @@ export async function call(method, path, body) {
   throw new Error(`${method} ${path} answered ${response.status}: ${cause}`);
 }
 
-// The network's own timing, where the browser has it, leaves out the time that this page spends drawing.
+// The network's timing, where the browser has it, leaves out the time that this page spends drawing.
 export async function timedRank(request) {
   performance.clearResourceTimings();
   const started = performance.now();
   const ranking = await call("POST", "/rank", request);
-  const own = performance.getEntriesByName(`${location.origin}/rank`).find((entry) => entry.startTime >= started);
-  return { ...ranking, ms: own ? own.responseEnd - own.requestStart : performance.now() - started };
+  const timing = performance.getEntriesByName(`${location.origin}/rank`).find((entry) => entry.startTime >= started);
+  return { ...ranking, ms: timing ? timing.responseEnd - timing.requestStart : performance.now() - started };
 }

@@ -1,161 +1,104 @@
-// One visit: everything that the visitor does is an event, and every event is followed by a ranking.
+// One visitor, as a site's backend would tell the service of them. It outlives a reload.
 
 import { call, timedRank } from "./api.js";
-import { Card } from "./card.js";
-import { byId, element } from "./elements.js";
-import { arrange } from "./list.js";
-import { account } from "./reasons.js";
 
-const LOOKS = {
-  photos: ["interaction item image", "opened the photos of"],
-  ratings: ["interaction item rating", "read the ratings of"],
-  deals: ["interaction item deals", "compared the deals of"],
-  clickout: ["clickout item", "clicked out on"],
-};
-const SORTS = [
-  { label: "Site’s order", reference: "our recommendations", filters: [], key: () => 0 },
-  { label: "Price", reference: "price only", filters: ["Sort by Price"], key: (hotel) => hotel.price },
-  { label: "Rating", reference: "rating only", filters: ["Sort By Rating"], key: (hotel) => -hotel.rating },
-  { label: "Distance", reference: "distance only", filters: ["Sort By Distance"], key: (hotel) => hotel.distance },
-];
 const DEVICE = matchMedia("(max-width: 640px)").matches ? "mobile" : "desktop";
-
-let catalogue, session, requestId;
-let cards = []; // in the order on screen
-let unsent = []; // events that the service has not confirmed, oldest first
-let turn = 0; // an answer that was asked for in an earlier turn is stale
-let retry = start;
+const COMMISSION = 0.15;
+const STORED = "aha-visit-1";
 
 const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
-const city = () => catalogue.cities[byId("city").selectedIndex];
-const sort = () => SORTS[byId("sort").selectedIndex];
-const visit = () => ({ session_id: session, city: city().name, device: DEVICE, current_filters: sort().filters });
 
-// The model reads where each hotel stood beside the one just opened, so it is told the order that the
-// visitor saw. Only a new list is in the site's own order.
-const onScreen = () => ({
-  impressions: cards.map(({ hotel }) => hotel.id),
-  prices: cards.map(({ hotel }) => hotel.price),
-});
+export class Visit {
+  events = []; // { label, event, sent }, oldest first
+  city = null;
+  sort = null;
+  shown = []; // the ids on this search's pages so far, in the order on screen
+  requestId = undefined; // of the ranking on screen
+  stale = true; // the visitor has searched, or been to a hotel's page, since the last ranking
 
-function record(action_type, reference, label, more) {
+  constructor(sessionPrefix) {
+    this.session = sessionPrefix + randomId();
+  }
+
+  static resume(sessionPrefix) {
+    return Object.assign(new Visit(sessionPrefix), JSON.parse(sessionStorage.getItem(STORED)));
+  }
+
+  // Says what changed, if anything did.
+  turnTo(search) {
+    const { city, sort } = search;
+    const moved = city.name !== this.city;
+    const sorted = sort.id !== this.sort;
+    if (!moved && !sorted) return null;
+    this.#update({ city: city.name, sort: sort.id, shown: [], requestId: undefined });
+    if (moved) this.record(search, "search for destination", city.name, city.name);
+    else this.record(search, "change of sort order", sort.reference, sort.reference);
+    return moved ? `You searched ${city.name}.` : `You sorted by ${sort.label.toLowerCase()}.`;
+  }
+
   // The id makes it harmless to send an event twice, and the step keeps a batch in order.
-  const step = byId("events").children.length + unsent.length + 1;
-  unsent.push({ label, event: { ...visit(), action_type, reference, event_id: randomId(), step, ...more } });
-}
-
-async function sendEvents() {
-  const batch = [...unsent];
-  if (batch.length) await call("POST", "/events", batch.map(({ event }) => event));
-  for (const { event, label } of batch.filter((entry) => unsent.includes(entry))) {
-    byId("events").prepend(element("li", "", element("code", "", event.action_type), ` ${label}`));
+  record(search, action_type, reference, label, more) {
+    const step = this.events.length + 1;
+    const event = { ...this.#context(search), action_type, reference, event_id: randomId(), step, ...more };
+    if (this.events.some((earlier) => earlier.event.event_id === event.event_id)) return;
+    this.#update({ events: [...this.events, { label, event, sent: false }], stale: true });
   }
-  unsent = unsent.filter((entry) => !batch.includes(entry));
-}
 
-async function rank(deed, touched) {
-  const own = ++turn;
-  retry = () => rank(deed, touched);
-  byId("hotels").ariaBusy = true;
-  try {
-    await sendEvents();
-    if (own !== turn) return;
-    const request = { ...visit(), ...onScreen() };
-    const ranking = await timedRank(request);
-    if (own !== turn) return;
-    showRanking(ranking, deed, touched);
-    // Explaining is slower, so it follows. The request is the same one, from before the cards moved.
-    const explained = await call("POST", "/rank", { ...request, explain: true });
-    if (own === turn) showReasons(explained.items);
-  } catch (error) {
-    if (own === turn) showError(error);
+  // Its id names the hotel and the list, so that a repeated click is one clickout.
+  clickOut(search, { id, name }) {
+    const shown = this.shown.slice(0, search.stop);
+    const list = shown.includes(id) ? listOf(shown.map(search.find)) : {};
+    const event_id = `clickout-${id}-${this.requestId ?? "unranked"}`;
+    this.record(search, "clickout item", id, name, { ...list, request_id: this.requestId, event_id });
+  }
+
+  book(search, { id, name, price }) {
+    const value = Math.round(100 * COMMISSION * price) / 100;
+    this.record(search, "booking", id, `${name}, worth €${value.toFixed(2)}`, { value, event_id: `booking-${id}` });
+  }
+
+  hasBooked({ id }) {
+    return this.events.some(({ event }) => event.event_id === `booking-${id}`);
+  }
+
+  async sendEvents() {
+    const batch = this.events.filter(({ sent }) => !sent);
+    if (batch.length) await call("POST", "/events", batch.map(({ event }) => event));
+    for (const entry of batch) entry.sent = true;
+  }
+
+  // Always from the site's own order. Earlier pages stay as they were, and so does this one unless it is stale.
+  async rank(search) {
+    const seen = this.shown.slice(0, this.stale ? search.start : search.stop);
+    await this.sendEvents();
+    const { hotels, pinned, stop } = search;
+    return timedRank({ ...this.#context(search), ...listOf(hotels), seen, pinned, limit: stop, explain: true });
+  }
+
+  showRanking({ items, request_id }) {
+    const ids = items.map(({ item_id }) => item_id);
+    const later = this.stale ? [] : this.shown.slice(ids.length);
+    this.#update({ shown: [...ids, ...later], requestId: request_id, stale: false });
+  }
+
+  // Without a ranking, a page that was shown stays as it was, and a new one is in the site's own order.
+  showUnranked({ hotels, stop }) {
+    const ranked = !this.stale && this.shown.length >= Math.min(stop, hotels.length);
+    const shown = [...new Set([...this.shown, ...hotels.map(({ id }) => id)])];
+    this.#update({ shown: shown.slice(0, Math.max(stop, this.shown.length)), requestId: undefined, stale: !ranked });
+  }
+
+  save() {
+    sessionStorage.setItem(STORED, JSON.stringify(this));
+  }
+
+  #update(changes) {
+    Object.assign(this, changes).save();
+  }
+
+  #context({ city, sort }) {
+    return { session_id: this.session, city: city.name, device: DEVICE, current_filters: sort.filters };
   }
 }
 
-function showRanking({ items, request_id, degraded, ms }, deed, touched) {
-  const before = cards;
-  requestId = request_id;
-  cards = items.map(({ item_id }) => before.find(({ hotel }) => hotel.id === item_id));
-  cards.forEach((card, place) => card.stand(place, before.indexOf(card), items[place].score));
-  arrange(byId("hotels"), cards.map(({ node }) => node), touched?.node);
-
-  const [was, now] = [before, cards].map((order) => order.indexOf(touched) + 1);
-  const moved = was === now ? `It stays at no. ${now}.` : `It moved from no. ${was} to no. ${now}.`;
-  const outcome = touched ? moved : `${cards[0].hotel.name} is first.`;
-  const caveat = degraded ? " The service could not read this visit, so it ranked without it." : "";
-  byId("status").textContent = `${deed} ${outcome}${caveat}`;
-  byId("latency").textContent = `${ms.toFixed(1)} ms`;
-  byId("leader").textContent = `Why ${cards[0].hotel.name} is first`;
-  byId("why").replaceChildren();
-  byId("trouble").hidden = true;
-  byId("hotels").ariaBusy = false;
-}
-
-function showReasons(items) {
-  const itemOf = ({ hotel }) => items.find(({ item_id }) => item_id === hotel.id);
-  if (!items[0].features) return; // a rule ranked, and it has no reasons to give
-  for (const card of cards) card.explain(itemOf(card));
-  byId("why").replaceChildren(...account(itemOf(cards[0])));
-}
-
-function showError({ message }) {
-  byId("trouble").hidden = false;
-  byId("error").textContent = message;
-  byId("hotels").ariaBusy = false;
-}
-
-function press(card, subject) {
-  const closing = card.open === subject && subject !== "clickout";
-  for (const other of cards) {
-    other.show(other === card && !closing ? subject : null);
-    other.node.classList.toggle("touched", other === card);
-  }
-  if (closing || !LOOKS[subject]) return;
-  const [action, deed] = LOOKS[subject];
-  const { id, name } = card.hotel;
-  record(action, id, name, subject === "clickout" ? { ...onScreen(), request_id: requestId } : {});
-  rank(`You ${deed} ${name}.`, card);
-}
-
-function newList(deed) {
-  const { key } = sort();
-  requestId = undefined;
-  cards = city().hotels.toSorted((a, b) => key(a) - key(b)).map((hotel) => new Card(hotel, press));
-  cards.forEach((card, place) => card.stand(place, place));
-  byId("hotels").replaceChildren(...cards.map(({ node }) => node));
-  byId("why").replaceChildren();
-  rank(deed);
-}
-
-function search() {
-  record("search for destination", city().name, city().name);
-  newList(`You searched ${city().name}.`);
-}
-
-function newVisitor() {
-  session = catalogue.session_prefix + randomId();
-  unsent = [];
-  byId("events").replaceChildren();
-  byId("sort").selectedIndex = 0;
-  search();
-}
-
-async function start() {
-  try {
-    catalogue = await call("GET", "/demo/catalogue.json");
-  } catch (error) {
-    return showError(error);
-  }
-  byId("city").replaceChildren(...catalogue.cities.map(({ name }) => new Option(name)));
-  byId("sort").replaceChildren(...SORTS.map(({ label }) => new Option(label)));
-  byId("city").onchange = search;
-  byId("sort").onchange = () => {
-    record("change of sort order", sort().reference, sort().reference);
-    newList(`You sorted by ${sort().label.toLowerCase()}, and the ranker took it from there.`);
-  };
-  byId("restart").onclick = newVisitor;
-  newVisitor();
-}
-
-byId("retry").onclick = () => retry();
-start();
+const listOf = (hotels) => ({ impressions: hotels.map(({ id }) => id), prices: hotels.map(({ price }) => price) });
