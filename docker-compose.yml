@@ -33,6 +33,7 @@ services:
 
   serve:
     <<: *confined
+    tmpfs: [/tmp, "/data:mode=1777"] # for the copy of the live catalogue
     image: aha-serving
     pull_policy: build
     build:

@@ -13,7 +13,7 @@ from aha.errors import fixable
 from ranker.errors import AhaError
 
 ATTEMPTS = 4  # for each part, a second apart
-STEP = 1_000  # hotels, on the progress bar
+PART = 1_000  # hotels; reading a larger body would hold up /rank for longer
 
 
 @fixable()
@@ -40,16 +40,16 @@ def load_hotels(
         except AhaError as error:
             raise AhaError(f"Nothing was loaded, because of hotel {row['item_id'][:80]}. {error}") from None
     loaded = 0
-    with progress("Loading thousands of hotels", math.ceil(len(rows) / STEP)) as advance:
+    with progress("Loading thousands of hotels", math.ceil(len(rows) / PART)) as advance:
         for part in _parts(rows):
             try:
                 _send(url, key, part)
             except AhaError as error:
                 so_far = f"Only {loaded:,} of {len(rows):,} hotels are loaded. Run this again."
                 raise AhaError(f"{error} {so_far}") from None
-            for _ in range(loaded // STEP, (loaded + len(part)) // STEP):
-                advance()
             loaded += len(part)
+            if loaded % PART < len(part):
+                advance()
     return loaded
 
 
@@ -70,14 +70,12 @@ def _send(url: str, key: str | None, part: list[orjson.Fragment]) -> None:
 
 
 def _parts(rows: Iterable[dict[str, Any]]) -> Iterator[list[orjson.Fragment]]:
-    """Each as large as a request may be."""
     from app.limits import MAX_BODY_BYTES
-    from ranker.requests.limits import MAX_HOTEL_BATCH
 
     part: list[orjson.Fragment] = []
     size = len("[")
     for text in map(orjson.dumps, rows):
-        if part and (size + len(text) >= MAX_BODY_BYTES or len(part) == MAX_HOTEL_BATCH):
+        if part and (size + len(text) >= MAX_BODY_BYTES or len(part) == PART):
             yield part
             part, size = [], len("[")
         part.append(orjson.Fragment(text))

@@ -40,7 +40,9 @@ class Settings(BaseSettings):
     )
     redis_cluster: bool = Field(False, description="The address is that of a Redis Cluster node.")
     redis_password: SecretStr | None = Field(None, description="The password, if it is not in the address.")
-    data_dir: Path = Field(Path(".aha"), description="The folder of the SQLite file.")
+    data_dir: Path = Field(
+        Path(".aha"), description="The folder of the SQLite files, and of the copy of the live catalogue."
+    )
     read_timeout_ms: int = Field(
         50,
         ge=1,

@@ -73,11 +73,14 @@ spec:
           volumeMounts:
             - {name: models, mountPath: /models, readOnly: true}
             - {name: journal, mountPath: /journal}
+            - {name: data, mountPath: /data} # this pod's copy of the live catalogue
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: models
           persistentVolumeClaim: {claimName: aha-models}
         - name: journal
           persistentVolumeClaim: {claimName: aha-journal}
+        - name: data
+          emptyDir: {}
         - name: tmp
           emptyDir: {sizeLimit: 256Mi}

@@ -11,9 +11,9 @@ import pytest
 import aha as api
 from aha.evaluation import _read_for
 from ranker.bundle import registry
-from ranker.ids import hash_hotel
+from ranker.ids import hash_hotel, hash_name
 from ranker.requests.limits import MAX_HOTEL_BATCH, MAX_PROPERTIES
-from tests.made_up import TINY, aha, random_rows, sets, write_csv
+from tests.made_up import TINY, aha, random_rows, write_csv
 from tests.service import running_service, wait_for
 from training.dataset.examples import examples_of
 from training.dataset.hotels import hotels_of, with_journals_catalogue
@@ -170,7 +170,7 @@ def test_every_route_needs_the_key(site):
     ],
 )
 def test_a_file_with_one_bad_row_loads_nothing(site, tmp_path, monkeypatch, last, cause):
-    monkeypatch.setattr("ranker.requests.limits.MAX_HOTEL_BATCH", 1)
+    monkeypatch.setattr("aha.catalogue.PART", 1)
     rows = [{"prop_id": f"f{i}", "amenities": "Pool|Spa", "km": i} for i in range(50)]
     ran = load(site, write_csv(tmp_path / "items.csv", [*rows, last]))
     assert ran.failed and cause in ran.err and "Only" not in ran.err, ran
@@ -205,19 +205,18 @@ def test_retraining_sees_each_list_as_it_was_served_and_learns_a_new_column(site
     np.testing.assert_array_equal(bundle.score(judged).blend, bundle.score(lists).blend)
 
 
-def test_training_on_the_journal_needs_no_hotel_file(site, tmp_path):
+def test_retraining_needs_no_hotel_file(site, tmp_path):
     rows = [{"item_id": f"h{i}", "properties": ["Sauna"], "floors": i} for i in range(4, 40)]
     site.client.post("/hotels", json=rows).raise_for_status()
-    for row in random_rows(250):
-        if row["impressions"]:
-            site.client.post(
-                "/rank", json={name: row[name] for name in ("session_id", "impressions", "prices")}
-            )
-            site.client.post(
-                "/events", json={name: row[name] for name in ("session_id", "action_type", "reference")}
-            )
-    ran = aha("train", site.journal, "--models", tmp_path, *sets(*TINY))
-    [version] = registry.versions(tmp_path)
-    bundle = api.load(tmp_path, version).bundle
+    clicks = [row for row in random_rows(540, seed=1) if row["impressions"]]
+    for number, row in enumerate(clicks):
+        visit = {"session_id": f"later-{number}", "timestamp": row["timestamp"]}
+        site.client.post("/rank", json=visit | {name: row[name] for name in ("impressions", "prices")})
+        site.client.post("/events", json=visit | {name: row[name] for name in ("action_type", "reference")})
+    models = shutil.copytree(site.models, tmp_path / "models")
+    ran = aha("retrain", "--journal", site.journal, "--models", models)
+    [version] = set(registry.versions(models)) - set(registry.versions(site.models))
+    bundle = api.load(models, version).bundle
     hotels = hotels_of(bundle.tables, bundle.schema)
     assert hotels.columns["floors"][hotels.ids == hash_hotel("h39")] == 39, ran
+    assert hash_name("Sauna") in bundle.tables.property_ids
