@@ -52,7 +52,8 @@ def report(what: str, result: Result) -> None:
     refused = len(result.latencies) - result.statuses[200]
     print(
         f"/rank {what}: median {result.ms():.2f} ms, p99 {result.ms(0.99):.1f} ms, "
-        f"worst {result.ms(1):.0f} ms; of {len(result.latencies):,}, {refused} refused and {result.degraded} degraded",
+        f"worst {result.ms(1):.0f} ms; of {len(result.latencies):,}, "
+        f"{refused} refused and {result.degraded} degraded",
         flush=True,
     )
 
