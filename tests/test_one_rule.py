@@ -103,6 +103,8 @@ def meaning(session, user, record, sent, lists):
 
 
 def assert_same(row, path):
+    # A bare NaN is no JSON, and a request with one is refused. In a file that Python wrote, it is that word.
+    row = json.loads(json.dumps(row), parse_constant=lambda name: name if name == "NaN" else float(name))
     try:
         [event] = parse_events(json.dumps(row).encode(), SITE)
     except InvalidRequestError:

@@ -4,7 +4,6 @@ Arrays of ids and of numbers are checked by pydantic's compiled core alone, and 
 one message, not one for each form that the field might have had.
 """
 
-import math
 from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Any, Literal
@@ -50,18 +49,6 @@ def _string(longest: int, *, blank: bool = True) -> CoreSchema:
     return core.str_schema(strict=True, max_length=longest, pattern=None if blank else r"[^\s\x1c-\x1f]")
 
 
-def _is_nan(value: Any) -> bool:
-    """Python and its data frames write NaN, without quotes, for a value of any type that is absent."""
-    return isinstance(value, float) and math.isnan(value)
-
-
-def _nan_as_text(value: Any) -> str:
-    if not _is_nan(value):
-        raise ValueError
-    return "NaN"
-
-
-_NAN = core.no_info_plain_validator_function(_nan_as_text)
 # A data frame writes 7 as 7.0. From 2**53 on, it has lost digits and the id is someone else's.
 _WHOLE_FLOAT = _then(core.float_schema(strict=True, gt=-(2**53), lt=2**53), core.int_schema())
 _DIGITS = core.str_schema(coerce_numbers_to_str=True, max_length=MAX_ID_LENGTH)
@@ -73,7 +60,7 @@ def _text(longest: int, *, required: bool = False) -> tuple[GetPydanticSchema, W
     otherwise = f"Should be an integer, or a string of {shortest} to {longest} characters"
     kinds = ["string", "integer"] if required else ["string", "integer", "null"]
     return (
-        _one_of(_string(longest, blank=not required), *absent, *_INTEGER_AS_TEXT, _NAN, otherwise=otherwise),
+        _one_of(_string(longest, blank=not required), *absent, *_INTEGER_AS_TEXT, otherwise=otherwise),
         WithJsonSchema({"type": kinds, "minLength": shortest, "maxLength": longest}),
     )
 
@@ -86,15 +73,13 @@ def _number(
     text = core.no_info_after_validator_function(read, _string(MAX_ID_LENGTH))
     otherwise = f"Should be null, or a finite {kind} from 0 to {largest:,}{advice}"
     return (
-        _one_of(number, core.none_schema(), text, _then(_NAN, text), otherwise=otherwise),
+        _one_of(number, core.none_schema(), text, otherwise=otherwise),
         WithJsonSchema({"type": [kind, "string", "null"], "minimum": 0, "maximum": largest}),
     )
 
 
 def _split(value: Any) -> Any:
-    if value is None or isinstance(value, str):
-        return split_list(value, MAX_HOTELS)
-    return [] if _is_nan(value) else value
+    return split_list(value, MAX_HOTELS) if value is None or isinstance(value, str) else value
 
 
 def _list(item: Any, longest: int) -> tuple[Any, ...]:
@@ -116,7 +101,7 @@ def _read_action(value: Any, info: ValidationInfo) -> Deed:
 
 
 def _read_timestamp(value: Any) -> int | None:
-    if value is None or _is_nan(value) or (isinstance(value, str) and read_text(value) is None):
+    if value is None or (isinstance(value, str) and read_text(value) is None):
         return None
     if type(value) not in (int, float, str):
         raise ValueError(f"write it as {FORMS}")

@@ -14,8 +14,8 @@ from tests.app.probing import LIST, PHOTO, stored
 LONG = limits.MAX_ID_LENGTH + 1
 SHARED_FAULTS = [
     *({"session_id": bad} for bad in (None, "", True, 1.5, 2.0**60, [], math.nan, "x" * LONG, 10**LONG)),
-    *({"prices": [1, 2, bad]} for bad in (math.inf, -1, 1e39, 10**400, True, "inf", "dear", [1])),
-    *({"timestamp": bad} for bad in (-math.inf, -1, 10**400, True, "soon", [], time.time() + 3e5)),
+    *({"prices": [1, 2, bad]} for bad in (math.nan, math.inf, -1, 1e39, 10**400, True, "inf", "dear", [1])),
+    *({"timestamp": bad} for bad in (math.nan, -math.inf, -1, 10**400, True, "soon", [], time.time() + 3e5)),
     *({"impressions": bad} for bad in ([1, 2, None], "1||3", {}, 5, [1] * 1001, "|".join("1" * 1001))),
     {"prices": [1, 2]},
     {"user_id": "x" * LONG},
@@ -24,7 +24,7 @@ SHARED_FAULTS = [
 ]
 EVENT_FAULTS = [
     *({"action_type": bad} for bad in ("teleport", "", None, 1)),
-    *({"step": bad} for bad in (-1, 2**31, 1.5, True, math.inf)),
+    *({"step": bad} for bad in (-1, 2**31, 1.5, True, math.nan)),
 ]
 RANK_FAULTS = [
     {"explain": "why"},
