@@ -62,7 +62,7 @@ def test_a_logs_text_stays_text(tmp_path):
 def test_the_report_leads_with_the_verdict_on_its_own_version(bundle):
     lines = [line for line in Page(bundle.folder / "report.html").text.split("\n") if line]
     first = lines[lines.index("Training report") + 1]
-    assert first == verdict(bundle.manifest.validation, bundle.version)
+    assert first == verdict(bundle.manifest.validation, bundle.version, simulated=True)
 
 
 def contest(low, high, users=500):
@@ -87,6 +87,11 @@ def test_the_verdict(gate, trial, opening, ending):
     sentence = verdict(figures, "20270104-170000-00ff")
     assert sentence.startswith(f"{opening} bundle 20270104-170000-00ff, trained on 4 January 2027: ")
     assert sentence.endswith(ending)
+
+
+def test_a_simulated_bundle_is_not_advised_for_real_visitors():
+    figures = {"goal": "value", "gate": {"last_touched": contest(0.1, 0.2)}}
+    assert "2027, to simulated visitors only: " in verdict(figures, "20270104-170000-00ff", simulated=True)
 
 
 def test_a_sites_names_are_shown_as_text(tmp_path):

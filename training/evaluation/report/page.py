@@ -53,7 +53,7 @@ def write_report(
     figures, data = manifest.validation, manifest.data
     moments = {"at the click": figures, "before browsing": figures["before_browsing"]}
     parts = [
-        paragraph(verdict(figures, version), "verdict"),
+        paragraph(verdict(figures, version, manifest.simulated), "verdict"),
         paragraph(SIMULATED, "warning") if manifest.simulated else "",
         *(paragraph(note, "warning" if note == FEW_USERS else "") for note in notes(figures)),
         f"<p>The log has {data['events']:,} events and {data['clicks']:,} usable clicks. The figures are for "

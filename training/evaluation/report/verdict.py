@@ -9,7 +9,7 @@ from training.evaluation.figures import FEWEST_USERS
 from training.evaluation.gate import RIVALS, Contest, is_better, shortfalls
 
 
-def verdict(figures: Mapping[str, Any], version: str) -> str:
+def verdict(figures: Mapping[str, Any], version: str, simulated: bool = False) -> str:
     """`figures` is a manifest's `validation`."""
     trained = date.fromisoformat(version.partition("-")[0])
     bundle = f"bundle {version}, trained on {trained.day} {trained:%B %Y}"
@@ -18,6 +18,8 @@ def verdict(figures: Mapping[str, Any], version: str) -> str:
         return f"Do not serve {bundle}: for {goal} it is behind {' and '.join(behind)}."
     if (users := min(contest["users"] for contest in rivals.values())) < FEWEST_USERS:
         return f"It is too early to say whether to serve {bundle}: too few users ({users}) judged it."
+    if simulated:
+        bundle += ", to simulated visitors only"
     if level := [rival for rival, contest in rivals.items() if not is_better(contest)]:
         advice = "There is no reason to serve" if figures.get("trial") else "It is safe to try"
         return f"{advice} {bundle}: for {goal} it is not clearly ahead of {' or '.join(level)}, nor behind."
