@@ -19,10 +19,13 @@ Reason = dict[str, Any]
 
 _PAYOFFS = {
     "bookings": (
-        "A click on it leads to a booking more often",
-        "A click on it leads to a booking less often",
+        "A click on it leads to a booking more often than the average here",
+        "A click on it leads to a booking less often than the average here",
     ),
-    "value": ("A click on it is worth more", "A click on it is worth less"),
+    "value": (
+        "A click on it is worth more than the average here",
+        "A click on it is worth less than the average here",
+    ),
 }
 
 

@@ -4,6 +4,7 @@ import httpx
 import numpy as np
 import pytest
 
+from app.http.schemas import ExplainedItem
 from ranker.bundle import registry
 from ranker.requests.limits import MAX_EXPLAINED_HOTELS
 from tests.app.probing import LIST, PHOTO, journaled, metric, samples, versions_served
@@ -57,6 +58,7 @@ def test_explanations_keep_the_order_and_belong_to_their_own_hotels(client):
     items = client.post("/rank", json=LIST | who | {"explain": True}).json()["items"]
     assert [{"item_id": item["item_id"], "score": item["score"]} for item in items] == plain
     assert plain[0]["item_id"] == "3"
+    assert ExplainedItem(**items[0]).reasons[0].text == "You just looked at its photos"
     weights = client.get("/model").json()["blend"]
     logs = {name: np.log([item["scores"][name] for item in items]) for name in weights}
     blended = np.exp(sum(weights[name] * logs[name] for name in weights))

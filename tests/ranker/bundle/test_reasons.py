@@ -159,8 +159,8 @@ def test_a_place_that_only_the_network_explains_is_said_to_have_no_single_cause(
 
 def test_a_goal_beyond_clicks_gives_a_reason():
     assert told({}, {"price": [0, 0]}, payoffs=np.log([2, 1]), goal="value") == [
-        {"payoff": ("A click on it is worth more", 0.69)},
-        {"payoff": ("A click on it is worth less", -0.69)},
+        {"payoff": ("A click on it is worth more than the average here", 0.69)},
+        {"payoff": ("A click on it is worth less than the average here", -0.69)},
     ]
 
 
