@@ -128,7 +128,7 @@ class _TrueValue(live.Orderer):
 
 
 def openings(site: Site) -> Rows:
-    """A quarter of the hotels, taken blindly, open after training. Those best by their details are listed."""
+    """A quarter of the hotels, taken blindly, open after training. A good one's details merit the top."""
     rows = sorted(live.hotel_rows(columns=True), key=lambda hotel: hotel["item_id"])[::OPENS_LATE]
     closed = [hotel["item_id"] for hotel in rows]
     market = live.Market(openings=dict.fromkeys(closed, site.visitors))
@@ -140,26 +140,22 @@ def openings(site: Site) -> Rows:
         Client(url).post("/hotels", rows)
         time.sleep(CATALOGUE_SECONDS)
         described = _places(judges, live.ServedOrder(url))
+    # The best that any ranker could know: all of the old hotels, and all but the charm of the new ones.
+    knowable = [replace(one, appeal=one.appeal - one.charm * np.isin(one.hotels, closed)) for one in judges]
     places = {
         "the site's order": _places(judges, live.OwnOrder()),
         "aha, without details": unknown,
         "aha, with details": described,
-        "the true order": _places(judges, live.TrueOrder()),
+        "all that can be known": (best := _places(knowable, live.TrueOrder())),
     }
-    by_details = _places([replace(one, appeal=one.appeal - one.charm) for one in judges], live.TrueOrder())
-    good = [hotel for hotel in closed if np.median(by_details[hotel]) <= TOP]
-    kinds = {
-        "good by their details": good,
-        "and truly good too": [hotel for hotel in good if np.median(places["the true order"][hotel]) <= TOP],
-        "the other new ones": [hotel for hotel in closed if hotel not in good],
-    }
+    by_merit = sorted(closed, key=lambda hotel: best[hotel].mean())
+    good = [hotel for hotel in by_merit if np.median(best[hotel]) <= TOP]
+    others = [hotel for hotel in closed if hotel not in good]
+    kinds = {"the best": by_merit[:1], f"all {len(good)} good ones": good, f"the other {len(others)}": others}
     yield f"new hotels: share of their lists in the top {TOP} (median place)", *places
     for kind, hotels in kinds.items():
         cells = (np.concatenate([order[hotel] for hotel in hotels]) for order in places.values())
-        yield (
-            f"{kind}: {len(hotels)}",
-            *(f"{np.mean(one <= TOP):.0%} ({np.median(one):.0f})" for one in cells),
-        )
+        yield kind, *(f"{np.mean(one <= TOP):.0%} ({np.median(one):.0f})" for one in cells)
 
 
 def _places(searches: list[live.Search], orderer: live.Orderer) -> dict[str, Ints]:
