@@ -107,6 +107,9 @@ class Settings(Section):
     )
     plain_bias: bool = Field(description="Allow for that bias when learning from plain logs too.")
     weight_clip: float = Field(5, ge=1, description="The most that one over that chance may weigh a click.")
+    newcomers: float = Field(
+        ge=0, le=1, description="Hide hotels' statistics in training until this share of a list looks new."
+    )
     hotel_codes: int = Field(ge=1, description="The most hotels with a code and an embedding of their own.")
     lightgbm: LightGBMSettings
     xgboost: ForestSettings
@@ -135,6 +138,7 @@ def _paper(_clicks: int) -> dict[str, Any]:
         "moments": "click",
         "look_weight": 0.0,
         "plain_bias": False,
+        "newcomers": 0,
         "validation": "random",
         "early_stopping": 500,
         "refit": False,
@@ -204,6 +208,7 @@ def _default(clicks: int) -> dict[str, Any]:
         "moments": "both" if clicks < 500_000 else "either",
         "look_weight": 0.5 if small else 0.0,
         "plain_bias": True,
+        "newcomers": 0.2,
         "validation": "latest",
         "early_stopping": round(between(80, 30)),
         "refit": small,

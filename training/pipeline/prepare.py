@@ -19,6 +19,7 @@ from training.dataset.counts import total
 from training.dataset.examples import Examples
 from training.dataset.lateness import AT_ONCE, Lateness
 from training.dataset.lessons import Lessons, lessons_of
+from training.dataset.newcomers import share_to_add, with_newcomers
 from training.dataset.shards import SHARD_LISTS, Shard, count_rows, sampling_reach, write_shard
 from training.dataset.split import Split
 from training.dataset.statistics import FOLDS, Statistics, folds_of
@@ -90,10 +91,13 @@ def _count(fitting: Fitting, folder: Path) -> Plan:
         bias = Bias(allowed, allowed if settings.plain_bias else 0, settings.weight_clip)
         vocabulary = _vocabulary(fitting)
         statistics = total(executor.map("Counting clicks", statistics_of))
-        for fold in (None, *range(FOLDS)):
-            save_arrays(folder / _tables_name(fold), statistics.tables(fold))
+        save_arrays(folder / _tables_name(None), tables := statistics.tables())
+        new_share = share_to_add(tables.hotel_tallies, settings.newcomers)
+        for fold in range(FOLDS):
+            others = with_newcomers(statistics.tables(fold), fold, new_share, settings.seed)
+            save_arrays(folder / _tables_name(fold), others)
         reach = sampling_reach(total(executor.map("Counting rows", rows_of)), settings.forest_rows)
-    share = plain_share(statistics.tables().hotel_tallies)
+    share = plain_share(tables.hotel_tallies)
     return Plan(int(places[0].sum()), reach, bias._replace(plain=round(bias.plain * share, 3)))
 
 
