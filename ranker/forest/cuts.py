@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranker.arrays import Array
-from ranker.forest.vectors import FAN, LANES, aligned, count_below
+from ranker.forest.vectors import FAN, aligned, count_below
 from ranker.jit import inner
 
 BAND = 255
@@ -43,27 +43,29 @@ def deal(feature: Array, cut: Array) -> tuple[Bands, Array, Array]:
     return bands, band.astype(np.int32)[found], place.astype(np.uint8)[found]
 
 
-def byte_test(band: Array, place: Array, missing_left: Array, mirrored: Array) -> tuple[Array, Array]:
+def byte_test(bands: Bands, band: Array, place: Array, missing_left: Array, mirrored: Array) -> tuple[Array, Array]:
     """The column, and the byte that it exceeds when a hotel goes right or, if mirrored, left."""
-    column = COLUMNS_PER_BAND * band + MIRRORED * mirrored + MISSING_RIGHT * ~missing_left
+    column = len(bands.feature) * (MIRRORED * mirrored + MISSING_RIGHT * ~missing_left) + band
     return column, np.where(mirrored, BAND - 1 - place, place).astype(np.int16) + LOWEST
 
 
 @inner
 def quantise(bits: Array, bands: Bands, columns: Array) -> None:
-    """Fill the columns from up to LANES rows of floats, given as their bits."""
+    """Fill `columns[kind, band, lane]` from rows of floats, given as their bits."""
     features, cuts, pivots = bands
     for band in range(len(features)):
         feature = np.uint64(features[band])  # unsigned, which spares numba's test for a negative index
+        above, low, high = ~bits[0, feature], LOWEST, HIGHEST
         for lane in range(len(bits)):
-            size = bits[lane, feature] & 0x7FFFFFFF
-            ordinal = -size if bits[lane, feature] < 0 else size
-            rank = FAN * count_below(pivots, FAN * band, ordinal)
-            rank += count_below(cuts, FAN * FAN * band + rank, ordinal)
-            low = LOWEST if size > INFINITY else LOWEST + rank
-            high = HIGHEST if size > INFINITY else LOWEST + rank
-            at = np.uint64(band * COLUMNS_PER_BAND * LANES + lane)
-            columns[at] = low
-            columns[at + np.uint64(MISSING_RIGHT * LANES)] = high
-            columns[at + np.uint64(MIRRORED * LANES)] = ~low
-            columns[at + np.uint64((MIRRORED + MISSING_RIGHT) * LANES)] = ~high
+            value = bits[lane, feature]
+            if value != above:  # many features are the same all down a list
+                above, size = value, value & 0x7FFFFFFF
+                ordinal = -size if value < 0 else size
+                rank = FAN * count_below(pivots, FAN * band, ordinal)
+                rank += count_below(cuts, FAN * FAN * band + rank, ordinal)
+                low = LOWEST if size > INFINITY else LOWEST + rank
+                high = HIGHEST if size > INFINITY else LOWEST + rank
+            columns[0, band, lane], columns[MISSING_RIGHT, band, lane] = low, high
+    upright, mirrored = columns[:MIRRORED].ravel(), columns[MIRRORED:].ravel()
+    for at in range(len(upright)):
+        mirrored[at] = ~upright[at]

@@ -16,7 +16,7 @@ import numpy as np
 from ranker.arrays import Array, Floats, Ints, offsets, spans
 from ranker.forest.cuts import COLUMNS_PER_BAND, HIGHEST, Bands, byte_test, deal
 from ranker.forest.parse import Trees
-from ranker.forest.vectors import ADDRESS_UNIT, GROUP, LANES, SLOTS, aligned
+from ranker.forest.vectors import COLUMN_UNITS, GROUP, SLOTS, aligned
 from ranker.jit import compiled
 
 ELSEWHERE = SLOTS - 1
@@ -26,7 +26,7 @@ class Program(NamedTuple):
     """Step `s` of a group has one split of each of its pieces."""
 
     starts: Ints  # each group's first step, then the number of steps
-    addresses: Array  # (steps, GROUP) where the split's column starts, in ADDRESS_UNITs
+    addresses: Array  # (steps, GROUP) the split's column, times COLUMN_UNITS
     operands: Array  # (steps, 3, GROUP) the byte to exceed, the slot to be in, the slot to jump to
     values: Floats  # (pieces, SLOTS)
 
@@ -61,17 +61,16 @@ def lower(trees: Trees) -> Lowered:
     mirrored = jump <= 0  # the run is all on the right, so those who go left are the ones to jump
     jump = np.where(mirrored, ELSEWHERE, np.minimum(jump, ELSEWHERE))
     bands, band, place = deal(trees.feature[splits], trees.cut[splits])
-    column, byte = byte_test(band[split], place[split], trees.missing_left[splits[split]], mirrored)
+    column, byte = byte_test(bands, band[split], place[split], trees.missing_left[splits[split]], mirrored)
 
     longest_first = np.argsort(-lengths, kind="stable")
     seat = np.argsort(longest_first)
     starts = offsets(lengths[longest_first[::GROUP]])
     step = spans(starts[seat // GROUP], starts[seat // GROUP] + lengths)
     member = (seat % GROUP)[piece]
-    column_size = LANES // ADDRESS_UNIT
-    narrow = COLUMNS_PER_BAND * len(bands.feature) * column_size <= 2**16
+    narrow = COLUMNS_PER_BAND * len(bands.feature) * COLUMN_UNITS <= 2**16
     addresses = np.zeros((starts[-1], GROUP), np.uint16 if narrow else np.uint32)
-    addresses[step, member] = column * column_size
+    addresses[step, member] = column * COLUMN_UNITS
     operands = np.full((starts[-1], 3, GROUP), HIGHEST, np.int8)  # padding, which no byte exceeds
     for row, operand in enumerate((byte, inside, jump)):
         operands[step, row, member] = operand

@@ -1,4 +1,4 @@
-"""Score rows against a lowered forest, 32 at a time."""
+"""Score rows against a lowered forest, 32 or 128 at a time."""
 
 from pathlib import Path
 from typing import Self
@@ -9,7 +9,7 @@ from ranker.arrays import Array, Doubles, Floats, Ints
 from ranker.forest.cuts import COLUMNS_PER_BAND, Bands, quantise
 from ranker.forest.lower import lower
 from ranker.forest.parse import Trees, parse_lightgbm, parse_xgboost
-from ranker.forest.vectors import GROUP, LANES, add_leaves, walk
+from ranker.forest.vectors import GROUP, LANES, MANY_LANES, add_leaves, aligned_bytes, walk, walk_many
 from ranker.jit import compiled
 
 
@@ -72,20 +72,27 @@ def _score(
 ) -> Doubles:
     """The margins. If `trace` has columns, it gets each row's slot in each piece."""
     margins = np.empty(len(bits), np.float64)
-    totals = np.empty(LANES, np.float64)
-    columns = np.empty(len(features) * COLUMNS_PER_BAND * LANES, np.int8)
-    slots = np.empty((GROUP, LANES), np.int8)
-    for start in range(0, len(bits), LANES):
-        count = min(LANES, len(bits) - start)
-        quantise(bits[start : start + count], Bands(features, cuts, pivots), columns)
-        for lane in range(LANES):
+    totals = np.empty(MANY_LANES, np.float64)
+    start = 0
+    while start < len(bits):
+        lanes = MANY_LANES if len(bits) - start > MANY_LANES // 2 else LANES
+        count = min(lanes, len(bits) - start)
+        columns, slots = aligned_bytes(COLUMNS_PER_BAND * len(features) * lanes), aligned_bytes(GROUP * lanes)
+        by_band = columns.reshape((COLUMNS_PER_BAND, len(features), lanes))
+        rows = bits[start : start + count].copy()  # into the cache, which columns read in turn are slow to fill
+        quantise(rows, Bands(features, cuts, pivots), by_band)
+        for lane in range(lanes):
             totals[lane] = base_margin
         for group in range(len(starts) - 1):
-            walk(columns, addresses, operands, starts[group], starts[group + 1], slots)
-            add_leaves(values, group, slots, count, totals)
+            if lanes == LANES:
+                walk(columns, addresses, operands, starts[group], starts[group + 1], slots)
+            else:
+                walk_many(columns, addresses, operands, starts[group], starts[group + 1], slots)
+            add_leaves(values, group, slots, lanes, count, totals)
             for piece in range(GROUP * group, min(GROUP * (group + 1), trace.shape[1])):
                 for lane in range(count):
-                    trace[start + lane, piece] = slots[piece % GROUP, lane]
+                    trace[start + lane, piece] = slots[piece % GROUP * lanes + lane]
         for lane in range(count):
             margins[start + lane] = totals[lane]
+        start += count
     return margins

@@ -15,12 +15,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ranker.arrays import Array
+from ranker.jit import inner
 
 LANES = 32  # hotels scored together
+MANY_LANES = 128  # the same in a long list, where more hotels share the cost of reading each split
 GROUP = 16  # pieces stepped together, so that their dependency chains overlap
 SLOTS = 64  # leaves in a piece: few enough for their values to fit in registers
 FAN = 16  # cuts compared at once
 ADDRESS_UNIT = 8  # bytes; the most that x86 scales an index by for free
+COLUMN_UNITS = LANES // ADDRESS_UNIT  # from one column's address to the next
 CACHE_LINE = 64
 
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
@@ -32,6 +35,14 @@ def aligned(shape: tuple[int, ...], dtype: type) -> Array:
     memory = np.zeros(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@inner
+def aligned_bytes(size: int) -> Array:
+    """The same for compiled code."""
+    memory = np.zeros(size + CACHE_LINE, np.int8)
+    start = -np.int64(memory.ctypes.data) % CACHE_LINE
+    return memory[start : start + size]
 
 
 class _Emitter:
@@ -104,29 +115,29 @@ def count_below(emit: _Emitter, ordinals: Any, start: Any, limit: Any) -> Any:
     return builder.zext(builder.ctpop(builder.bitcast(below, ir.IntType(FAN))), I64)
 
 
-@_emitted
-def walk(
-    emit: _Emitter, columns: Any, addresses: Any, operands: Any, start: Any, stop: Any, slots: Any
+def _walk(
+    lanes: int, emit: _Emitter, columns: Any, addresses: Any, operands: Any, start: Any, stop: Any, slots: Any
 ) -> None:
     """Run one group's steps, and leave in `slots[piece, lane]` where each hotel ends."""
     builder = emit.builder
-    # A wide CPU interleaves four pieces, whose operands then make a word that a plain load can spread.
-    woven, per_pass = (4, GROUP) if emit.wide else (1, 4)
-    vector = ir.VectorType(I8, woven * LANES)
+    # A wide CPU interleaves pieces of few lanes, whose operands then make a word that a plain load can spread.
+    woven = MANY_LANES // lanes if emit.wide else 1
+    per_pass = min(GROUP, (1024 if emit.wide else 128) // lanes)  # as many as fit in the registers
+    vector = ir.VectorType(I8, woven * lanes)
 
     def ranks(step: Any, piece: int, count: int) -> Any:
         """The columns of `count` pieces, end to end."""
         if count > 1:
             halves = [ranks(step, piece + at, count // 2) for at in (0, count // 2)]
-            return emit.pick(halves, range(count * LANES))
+            return emit.pick(halves, range(count * lanes))
         address = builder.zext(builder.load(emit.at(addresses, step, GROUP, piece)), I64)
-        return emit.load(emit.at(columns, address, ADDRESS_UNIT), I8, LANES)
+        return emit.load(emit.at(columns, address, lanes // COLUMN_UNITS), I8, lanes)
 
     def operand(step: Any, row: int, piece: int) -> Any:
         word = emit.load(emit.at(operands, step, 3 * GROUP, row * GROUP + piece), ir.IntType(8 * woven), 1)
-        return builder.bitcast(emit.pick([word], [0] * LANES), vector)
+        return builder.bitcast(emit.pick([word], [0] * lanes), vector)
 
-    weave = np.arange(vector.count).reshape(woven, LANES).T.ravel()
+    weave = np.arange(vector.count).reshape(woven, lanes).T.ravel()
     for first in range(0, GROUP, per_pass):
         pieces = range(first, first + per_pass, woven)
         states = {piece: cgutils.alloca_once_value(builder, vector(None)) for piece in pieces}
@@ -138,16 +149,21 @@ def walk(
                 jumps = builder.and_(over, builder.icmp_signed("==", slot, inside))
                 builder.store(builder.select(jumps, jump, slot), state)
         for piece, state in states.items():
-            emit.store(emit.pick([builder.load(state)], np.argsort(weave)), emit.at(slots, I64(piece), LANES))
+            emit.store(emit.pick([builder.load(state)], np.argsort(weave)), emit.at(slots, I64(piece), lanes))
+
+
+walk = _emitted(functools.partial(_walk, LANES))
+walk_many = _emitted(functools.partial(_walk, MANY_LANES))
 
 
 @_emitted
-def add_leaves(emit: _Emitter, values: Any, group: Any, slots: Any, count: Any, totals: Any) -> None:
+def add_leaves(emit: _Emitter, values: Any, group: Any, slots: Any, lanes: Any, count: Any, totals: Any) -> None:
     """Add to `count` totals the values in one group's slots, summed in the same order on every CPU."""
     builder, width = emit.builder, emit.width
 
     def value(lane: Any, piece: int) -> Any:
-        slot = builder.zext(emit.load(emit.at(slots, lane, 1, piece * LANES), I8, width), emit.integers)
+        of_piece = emit.at(slots, lanes, piece)
+        slot = builder.zext(emit.load(emit.at(of_piece, lane), I8, width), emit.integers)
         return emit.look_up(emit.at(values, group, GROUP * SLOTS, piece * SLOTS), SLOTS, slot)
 
     with cgutils.for_range_slice(builder, I64(0), count, I64(width)) as (lane, _):
