@@ -8,9 +8,10 @@ import numpy as np
 from ranker.arrays import Array, Floats, Ints
 from ranker.events import TRIVAGO_ACTIONS
 from ranker.features import Features
-from ranker.jit import compiled
+from ranker.jit import compiled, inner
 
 KNOTS = 32
+CACHED_ROWS = 64  # few enough to stay in the cache while each of their columns is read in turn
 
 
 class Encoding(NamedTuple):
@@ -45,27 +46,36 @@ def encode(features: Features, encoding: Encoding) -> Inputs:
     return Inputs(*_encode(features.matrix, features.lengths, features.history, encoding))
 
 
+@inner
+def _normalise(numbers: Floats, matrix: Floats, encoding: Encoding) -> None:
+    count = len(encoding.number_columns)
+    for n in range(count):
+        column, knots, gauss = encoding.number_columns[n], encoding.knots[n], encoding.gauss[n]
+        low, high = knots[0], knots[KNOTS - 1]
+        above, by_range, by_rank = np.float32(math.nan), np.float32(0), np.float32(0)
+        for row in range(len(matrix)):
+            value = matrix[row, column]
+            if math.isnan(value):
+                numbers[row, n], numbers[row, count + n] = -1, 0
+                continue
+            if value != above:  # many features are the same all down a list
+                above, value = value, min(max(value, low), high)
+                k = 0
+                for stride in (16, 8, 4, 2, 1):
+                    k += stride * (knots[k + stride] < value)
+                share = (value - knots[k]) / (knots[k + 1] - knots[k]) if value > low else np.float32(0)
+                by_range = (value - low) / (high - low) if value > low else np.float32(0)
+                by_rank = gauss[k] + share * (gauss[k + 1] - gauss[k])
+            numbers[row, n], numbers[row, count + n] = by_range, by_rank
+
+
 @compiled
 def _encode(
     matrix: Floats, lengths: Ints, history: Array, encoding: Encoding
 ) -> tuple[Floats, Ints, Ints, Ints, Ints]:
-    count = len(encoding.number_columns)
-    numbers = np.empty((len(matrix), 2 * count), np.float32)
-    for n in range(count):
-        knots, gauss = encoding.knots[n], encoding.gauss[n]
-        low, high = knots[0], knots[KNOTS - 1]
-        for row in range(len(matrix)):
-            value = matrix[row, encoding.number_columns[n]]
-            if math.isnan(value):
-                numbers[row, n], numbers[row, count + n] = -1, 0
-                continue
-            value = min(max(value, low), high)
-            k = 0
-            for stride in (16, 8, 4, 2, 1):
-                k += stride * (knots[k + stride] < value)
-            share = (value - knots[k]) / (knots[k + 1] - knots[k]) if value > low else np.float32(0)
-            numbers[row, n] = (value - low) / (high - low) if value > low else 0
-            numbers[row, count + n] = gauss[k] + share * (gauss[k + 1] - gauss[k])
+    numbers = np.empty((len(matrix), 2 * len(encoding.number_columns)), np.float32)
+    for start in range(0, len(matrix), CACHED_ROWS):
+        _normalise(numbers[start : start + CACHED_ROWS], matrix[start : start + CACHED_ROWS], encoding)
 
     codes = np.empty((len(matrix), len(encoding.code_columns)), np.int64)
     for row in range(len(matrix)):

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ranker.arrays import Floats
 from ranker.jit import inner
 
@@ -45,26 +47,31 @@ def subtract(differences: Floats, values: Floats, base: float) -> None:
 
 
 @inner
-def rank(ranks: Floats, values: Floats, ordered: Floats) -> int:
-    """Give each value the number of smaller ones. Leaves them sorted in `ordered`, and returns how many."""
-    count = 0
-    for value in values:
-        if not math.isnan(value):
-            ordered[count] = value
-            count += 1
-    # A Shell sort, because numba takes seconds to compile its own.
-    for gap in (301, 132, 57, 23, 10, 4, 1):
-        for i in range(gap, count):
-            value, j = ordered[i], i
-            while j >= gap and ordered[j - gap] > value:
-                ordered[j] = ordered[j - gap]
-                j -= gap
-            ordered[j] = value
+def count_below(values: Floats, limit: float) -> int:
+    count = np.int32(0)  # as narrow as the values, so that vector instructions compare twice as many at once
     for i in range(len(values)):
-        below, width = 0, count
-        while width > 1:
-            half = width // 2
-            below += half * (ordered[below + half - 1] < values[i])
-            width -= half
-        ranks[i] = math.nan if math.isnan(values[i]) else below
+        count = np.int32(count + (values[i] < limit))
+    return int(count)
+
+
+@inner
+def rank(ranks: Floats, values: Floats) -> int:
+    """Give each value the number of smaller ones, and return how many there are.
+
+    Comparing every pair needs no branch, which makes it quicker than sorting for any list that is allowed.
+    """
+    count = 0
+    for i in range(len(values)):
+        ranks[i] = math.nan if math.isnan(values[i]) else count_below(values, values[i])
+        count += not math.isnan(values[i])
     return count
+
+
+@inner
+def nth_smallest(values: Floats, ranks: Floats, nth: int) -> float:
+    """From 0. `ranks` is what `rank` gave them."""
+    found = np.float32(-math.inf)
+    for i in range(len(values)):
+        if ranks[i] <= nth:
+            found = max(found, values[i])
+    return float(found)

@@ -3,7 +3,7 @@
 import math
 
 from ranker.arrays import Floats
-from ranker.features.arithmetic import fill, lesser, mean, subtract
+from ranker.features.arithmetic import count_below, fill, lesser, mean, subtract
 from ranker.features.catalogue import Group
 from ranker.jit import inner
 
@@ -45,11 +45,10 @@ CHEAPER_ABOVE_SHARE = feature(
 def against_above(out: Floats, log_prices: Floats) -> None:
     total, priced = 0.0, 0.0
     for i in range(len(log_prices)):
-        log_price, cheaper, nearby = log_prices[i], 0, math.nan
+        log_price, nearby = log_prices[i], math.nan
         if math.isnan(log_price):
             continue
-        for above in log_prices[:i]:
-            cheaper += above < log_price
+        cheaper = count_below(log_prices[:i], log_price)
         for above in log_prices[max(0, i - 3) : i]:
             nearby = lesser(nearby, float(above))
         out[PRICE_TO_ABOVE, i] = log_price - total / priced

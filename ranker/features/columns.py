@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranker.arrays import Doubles, Floats, Ints
-from ranker.features.arithmetic import fill, mean, rank, subtract
+from ranker.features.arithmetic import mean, rank, subtract
 from ranker.features.catalogue import Kind
 from ranker.features.reputation import lift
 from ranker.jit import inner
@@ -85,14 +85,13 @@ def derive(
     clicked: Ints,
     now: int,
     tables: Tables,
-    scratch: Floats,
 ) -> None:
     """`out` holds this column's rows. `touched` and `clicked` index `values`, which has the list first."""
     of_search = column["scope"] == CONTEXT_SCOPE
     if column["kind"] == CATEGORY:
         _look_up(out, column, values, tables, of_search)
         if not of_search:
-            _match(out, values, touched, clicked, scratch)
+            _match(out, values, touched, clicked)
         return
     origin = now / (1000 * DAY) if column["kind"] == DATE else 0.0
     for i in range(out.shape[1]):
@@ -104,7 +103,7 @@ def derive(
         subtract(out[TO_TOUCHED], out[VALUE], _mean_of(values, touched) - origin)
         subtract(out[TO_CLICKED], out[VALUE], _mean_of(values, clicked) - origin)
         if column["kind"] in (NUMBER, DATE):
-            known = rank(out[IN_LIST], out[VALUE], scratch)
+            known = rank(out[IN_LIST], out[VALUE])
             for i in range(out.shape[1]):
                 out[IN_LIST, i] /= known
 
@@ -142,11 +141,10 @@ def _look_up(out: Floats, column: Any, values: Doubles, tables: Tables, all_alik
 
 
 @inner
-def _match(out: Floats, values: Doubles, touched: Ints, clicked: Ints, scratch: Floats) -> None:
+def _match(out: Floats, values: Doubles, touched: Ints, clicked: Ints) -> None:
     length = out.shape[1]
-    fill(scratch, 0.0)  # 1 once a hotel's category has been counted
     for i in range(length):
-        if scratch[i] or math.isnan(values[i]):
+        if math.isnan(values[i]) or not math.isnan(out[IN_LIST, i]):  # no category, or one already counted
             continue
         alike = 0
         for other in values[i:length]:
@@ -154,7 +152,7 @@ def _match(out: Floats, values: Doubles, touched: Ints, clicked: Ints, scratch: 
         in_touched, in_clicked = _share(values, touched, values[i]), _share(values, clicked, values[i])
         for j in range(i, length):
             if values[j] == values[i]:
-                scratch[j], out[IN_LIST, j] = 1, alike / length
+                out[IN_LIST, j] = alike / length
                 out[TO_TOUCHED, j], out[TO_CLICKED, j] = in_touched, in_clicked
 
 

@@ -108,7 +108,7 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         visit.trace_path(path, touched, length)
         city = find(tables.city_ids, context["city"])
         rows = np.empty(length, np.int64)
-        log_prices, scratch = np.empty(length, np.float32), np.empty(length, np.float32)
+        log_prices = np.empty(length, np.float32)
         for i in range(length):
             rows[i] = find(tables.hotel_ids, impressions[i])
             log_prices[i] = math.log1p(prices[i])
@@ -116,7 +116,7 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         for feature in range(len(out)):
             fill(out[feature], math.nan)
 
-        impression.shown(out, prices, scratch)
+        impression.shown(out, prices)
         impression.hotel(out, rows, tables.hotels)
         impression.context(
             out,
@@ -136,7 +136,7 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         attention.recency(out, events, touched)
         attention.interest(out, events, touched, now)
         attention.repeats(out, events, touched)
-        price.against_list(out, log_prices, scratch)
+        price.against_list(out, log_prices)
         price.against_neighbours(out, log_prices)
         price.against_usual(out, log_prices, rows, tables.hotel_tallies)
         price.against_touched(out, log_prices, out[attention.EVENTS_SINCE_TOUCH], path)
@@ -156,7 +156,7 @@ def _compute(features: Features, lists: Lists, tables: Tables, columns: Ints, re
         reputation.popularity(
             out, impressions, context["platform"], tables.pair_ids, tables.pair_clicks, overall
         )
-        reputation.standing(out, scratch)
+        reputation.standing(out)
         intent.sort_order(out, events, filters)
         intent.point_of_interest(out, events)
         intent.filter_match(out, rows, tables.properties, tables.property_ids, events, filters)

@@ -14,12 +14,12 @@ LENGTH = feature("length", "How many hotels are listed.", direction=-1)
 
 
 @inner
-def shown(out: Floats, prices: Floats, scratch: Floats) -> None:
+def shown(out: Floats, prices: Floats) -> None:
     for i in range(len(prices)):
         out[PRICE, i] = prices[i]
         out[POSITION, i] = i
         out[LENGTH, i] = len(prices)
-    rank(out[PRICE_RANK], prices, scratch)
+    rank(out[PRICE_RANK], prices)
 
 
 HOTEL = feature(

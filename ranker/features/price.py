@@ -4,7 +4,7 @@ import math
 
 from ranker.arrays import Floats, Ints, Records
 from ranker.events import UNLISTED, Action
-from ranker.features.arithmetic import fill, rank, subtract
+from ranker.features.arithmetic import fill, nth_smallest, rank, subtract
 from ranker.features.catalogue import Group
 from ranker.features.impression import POSITION
 from ranker.jit import inner
@@ -16,13 +16,15 @@ PRICE_TO_MEDIAN = feature("price_to_median", "Its price against the list's media
 
 
 @inner
-def against_list(out: Floats, log_prices: Floats, ordered: Floats) -> None:
-    priced = rank(out[CHEAPER_SHARE], log_prices, ordered)
+def against_list(out: Floats, log_prices: Floats) -> None:
+    cheaper = out[CHEAPER_SHARE]
+    priced = rank(cheaper, log_prices)
     if priced:
+        lower = nth_smallest(log_prices, cheaper, (priced - 1) // 2)
+        upper = nth_smallest(log_prices, cheaper, priced // 2)
+        subtract(out[PRICE_TO_MEDIAN], log_prices, (lower + upper) / 2)
         for i in range(len(log_prices)):
-            out[CHEAPER_SHARE, i] /= priced
-        median = (float(ordered[(priced - 1) // 2]) + float(ordered[priced // 2])) / 2
-        subtract(out[PRICE_TO_MEDIAN], log_prices, median)
+            cheaper[i] /= priced
 
 
 PRICE_TO_PREVIOUS = feature(

@@ -60,9 +60,9 @@ RATING_TO_LIST = feature("rating_to_list", "Its rating minus the list's mean.", 
 
 
 @inner
-def standing(out: Floats, scratch: Floats) -> None:
-    rank(out[LIFT_RANK], out[LIFT], scratch)
-    rank(out[USUAL_POSITION_RANK], out[USUAL_POSITION], scratch)
-    rank(out[POPULARITY_RANK], out[PLATFORM_POPULARITY], scratch)
+def standing(out: Floats) -> None:
+    rank(out[LIFT_RANK], out[LIFT])
+    rank(out[USUAL_POSITION_RANK], out[USUAL_POSITION])
+    rank(out[POPULARITY_RANK], out[PLATFORM_POPULARITY])
     subtract(out[STARS_TO_LIST], out[STARS], mean(out[STARS]))
     subtract(out[RATING_TO_LIST], out[RATING], mean(out[RATING]))

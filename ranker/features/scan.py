@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from ranker.arrays import Floats, Records
 from ranker.events import UNLISTED, Action
-from ranker.features.arithmetic import fill, greater, lesser, subtract
+from ranker.features.arithmetic import count_below, fill, greater, lesser, subtract
 from ranker.features.attention import DISTANCE, EVENTS_SINCE_TOUCH, PAST_FURTHEST, TOUCHED_HOTELS
 from ranker.features.catalogue import Group
 from ranker.features.impression import POSITION
@@ -77,16 +79,12 @@ APTER_BETWEEN = feature(
 def rivals(out: Floats, log_prices: Floats, cursor: float) -> None:
     if math.isnan(cursor):
         return
-    first, misfits = int(cursor) + 1, out[PRICE_TO_TOUCHED]
+    first, misfits = int(cursor) + 1, np.empty(len(log_prices), np.float32)
     for i in range(first, len(log_prices)):
+        misfits[i] = abs(out[PRICE_TO_TOUCHED, i])
         if not math.isnan(log_prices[i]):
-            cheaper, apter = 0, 0
-            for between in log_prices[first:i]:
-                cheaper += between < log_prices[i]
-            for between in misfits[first:i]:
-                apter += abs(between) < abs(misfits[i])
-            out[CHEAPER_BETWEEN, i] = cheaper
-            out[APTER_BETWEEN, i] = apter
+            out[CHEAPER_BETWEEN, i] = count_below(log_prices[first:i], log_prices[i])
+            out[APTER_BETWEEN, i] = count_below(misfits[first:i], misfits[i])
 
 
 PRICE_TO_CHEAPEST_TOUCHED = feature(

@@ -136,12 +136,12 @@ def from_columns(
         listed_rows, events, clicks, numbers, context["session"], tables
     )
     sent, now = lists.values[context["hotels_start"] : context["hotels_stop"]], context["timestamp"]
-    values, scratch = np.empty((len(sources), len(rows))), np.empty(len(listed_rows), np.float32)
+    values = np.empty((len(sources), len(rows)))
     for index in range(len(sources)):
         column, first = tables.columns[index], index * columns.SLOTS
         gather(values[index], column, sources[index], sent, rows, tables)
         columns.derive(
-            out[first : first + columns.SLOTS], column, values[index], touched, clicked, now, tables, scratch
+            out[first : first + columns.SLOTS], column, values[index], touched, clicked, now, tables
         )
     if len(tables.coordinates):
         latitudes, longitudes = values[tables.coordinates[0]], values[tables.coordinates[1]]

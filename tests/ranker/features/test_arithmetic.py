@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numba import njit
 
-from ranker.features.arithmetic import rank
+from ranker.features.arithmetic import nth_smallest, rank
 from ranker.tables import find
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -18,8 +18,8 @@ def call_find(ids, wanted):
 
 
 @njit
-def call_rank(ranks, values, ordered):
-    return rank(ranks, values, ordered)
+def in_order(ranks, values):
+    return [nth_smallest(values, ranks, nth) for nth in range(rank(ranks, values))]
 
 
 @seeded
@@ -36,8 +36,7 @@ def test_rank_counts_the_smaller_values(length, distinct, missing, seed):
     rng = np.random.default_rng(seed)
     values = rng.integers(-distinct, distinct, length).astype(np.float32)
     values[rng.random(length) < missing] = np.nan
-    ranks, ordered = np.empty((2, length), np.float32)
-    count = call_rank(ranks, values, ordered)
+    ranks = np.empty(length, np.float32)
     expected = np.sort(values[~np.isnan(values)])
-    np.testing.assert_array_equal(ordered[:count], expected)
+    np.testing.assert_array_equal(in_order(ranks, values), expected)
     np.testing.assert_array_equal(ranks, np.where(np.isnan(values), np.nan, expected.searchsorted(values)))

@@ -114,9 +114,9 @@ def test_trained_forests_agree_on_their_training_rows(trained):
 
 
 def test_a_margin_does_not_depend_on_the_other_rows(trained):
-    rows = examples()[0][:70]
+    rows = examples()[0][:300]
     together = trained.forest.margins(rows)
-    for start, stop in [(0, 0), (3, 4), (1, 17), (5, 37), (2, 35), (6, 70)]:
+    for start, stop in [(0, 0), (3, 4), (1, 17), (5, 37), (2, 35), (6, 70), (6, 71), (1, 130), (7, 200)]:
         np.testing.assert_array_equal(trained.forest.margins(rows[start:stop]), together[start:stop])
 
 
@@ -235,7 +235,7 @@ def test_a_million_thresholds_agree(tmp_path):
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names an x86 CPU")
 def test_a_cpu_without_wide_vectors_gives_the_same_margins(tmp_path):
-    path, rows = train_lightgbm(tmp_path, num_leaves=100), examples()[0][:70]
+    path, rows = train_lightgbm(tmp_path, num_leaves=100), examples()[0][:150]
     np.save(tmp_path / "rows.npy", rows)
     script = (
         "import numpy as np; from ranker.forest import Forest;"
