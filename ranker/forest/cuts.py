@@ -43,7 +43,9 @@ def deal(feature: Array, cut: Array) -> tuple[Bands, Array, Array]:
     return bands, band.astype(np.int32)[found], place.astype(np.uint8)[found]
 
 
-def byte_test(bands: Bands, band: Array, place: Array, missing_left: Array, mirrored: Array) -> tuple[Array, Array]:
+def byte_test(
+    bands: Bands, band: Array, place: Array, missing_left: Array, mirrored: Array
+) -> tuple[Array, Array]:
     """The column, and the byte that it exceeds when a hotel goes right or, if mirrored, left."""
     column = len(bands.feature) * (MIRRORED * mirrored + MISSING_RIGHT * ~missing_left) + band
     return column, np.where(mirrored, BAND - 1 - place, place).astype(np.int16) + LOWEST

@@ -79,7 +79,9 @@ def _score(
         count = min(lanes, len(bits) - start)
         columns, slots = aligned_bytes(COLUMNS_PER_BAND * len(features) * lanes), aligned_bytes(GROUP * lanes)
         by_band = columns.reshape((COLUMNS_PER_BAND, len(features), lanes))
-        rows = bits[start : start + count].copy()  # into the cache, which columns read in turn are slow to fill
+        rows = bits[
+            start : start + count
+        ].copy()  # into the cache, which columns read in turn are slow to fill
         quantise(rows, Bands(features, cuts, pivots), by_band)
         for lane in range(lanes):
             totals[lane] = base_margin

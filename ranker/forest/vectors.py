@@ -120,7 +120,7 @@ def _walk(
 ) -> None:
     """Run one group's steps, and leave in `slots[piece, lane]` where each hotel ends."""
     builder = emit.builder
-    # A wide CPU interleaves pieces of few lanes, whose operands then make a word that a plain load can spread.
+    # With few lanes a wide CPU interleaves pieces, whose operands then make a word that one load spreads.
     woven = MANY_LANES // lanes if emit.wide else 1
     per_pass = min(GROUP, (1024 if emit.wide else 128) // lanes)  # as many as fit in the registers
     vector = ir.VectorType(I8, woven * lanes)
@@ -157,7 +157,9 @@ walk_many = _emitted(functools.partial(_walk, MANY_LANES))
 
 
 @_emitted
-def add_leaves(emit: _Emitter, values: Any, group: Any, slots: Any, lanes: Any, count: Any, totals: Any) -> None:
+def add_leaves(
+    emit: _Emitter, values: Any, group: Any, slots: Any, lanes: Any, count: Any, totals: Any
+) -> None:
     """Add to `count` totals the values in one group's slots, summed in the same order on every CPU."""
     builder, width = emit.builder, emit.width
 
