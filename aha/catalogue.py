@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from aha.arguments import AnyPath, Data
+from aha.arguments import Data, SiteFile, site_of
 from aha.errors import fixable
 from ranker.errors import AhaError
 
@@ -18,20 +18,19 @@ PART = 1_000  # hotels; reading a larger body would hold up /rank for longer
 
 @fixable()
 def load_hotels(
-    items: Data, url: str = "http://127.0.0.1:8000", *, key: str | None = None, site: AnyPath | None = None
+    items: Data, url: str = "http://127.0.0.1:8000", *, key: str | None = None, site: SiteFile | None = None
 ) -> int:
     """Put hotels into a service's live catalogue, and return their number. If one is at fault, none is sent.
 
     Hotels that `items` leaves out stay as they are.
     """
     from aha.frames import as_files
-    from aha.inputs import load_site
     from training.logs.hotel_rows import HotelRows
     from training.progress import console, progress
 
     _post(url, key, "/hotels?dry_run=true", [])  # a wrong address or key, before a large file is read
     with as_files(items, "items") as [path], progress("Reading the hotels"):
-        rows = HotelRows(path, load_site(site))
+        rows = HotelRows(path, site_of(site))
     for name in rows.prose:
         console.print(f"  left out hotel.{name}: its text is too long for a category")
     for row in rows.extremes():

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
+from aha.errors import fixable
+
 WIDTH = 400  # so that no cell is ever cut short
 
 
@@ -37,12 +39,14 @@ class Displayed:
     def _parts(self) -> Iterator[str | Table]:
         raise NotImplementedError
 
+    @fixable()
     def __str__(self) -> str:
         return "\n".join(part if isinstance(part, str) else part.as_text() for part in self._parts())
 
     def __repr__(self) -> str:
         return str(self)
 
+    @fixable()
     def _repr_html_(self) -> str:
         parts = self._parts()
         return "\n".join(

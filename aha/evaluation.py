@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aha.arguments import AnyPath, Data, Logs, Preset, path_of
+from aha.arguments import AnyPath, Data, Logs, Preset, SiteFile, path_of, site_of
 from aha.errors import fixable
 from aha.figures import Figures
 from aha.model import Model, load
@@ -27,7 +27,7 @@ def evaluate(
     *,
     folds: int | None = None,
     items: Data | None = None,
-    site: AnyPath | None = None,
+    site: SiteFile | None = None,
     preset: Preset | None = None,
     changes: Sequence[str] = (),
     **settings: Any,
@@ -66,7 +66,7 @@ def _cross_validate(
     log: Logs,
     folds: int,
     items: Data | None,
-    site: AnyPath | None,
+    site: SiteFile | None,
     preset: Preset | None,
     changes: Sequence[str],
     settings: dict[str, Any],
@@ -81,10 +81,10 @@ def _cross_validate(
     if not isinstance(folds, int) or folds < 2:
         raise AhaError(f"folds={folds!r}: give a whole number from 2.")
     bundle = model.bundle if model else None
-    terms = model.site if model else inputs.load_site(site)
-    inherited = recipe_after(bundle, changes_of(terms, changes, settings))
+    site_file = model.site if model else site_of(site)
+    inherited = recipe_after(bundle, changes_of(site_file, changes, settings))
     recipe = Recipe(preset or inherited.preset, inherited.changes)
-    events, hotels = inputs.load_with_hotels(log, inputs.hotels_after(bundle, items, terms), terms)
+    events, hotels = inputs.load_with_hotels(log, inputs.hotels_after(bundle, items, site_file), site_file)
     inputs.print_hotels_found(events, hotels, items)
     from training.pipeline.folds import cross_validate  # slow to import, so bad input is refused first
 
@@ -96,7 +96,7 @@ def _cross_validate(
 
 
 @fixable()
-def features(model: Model | AnyPath, log: Logs, *, site: AnyPath | None = None) -> "pd.DataFrame":
+def features(model: Model | AnyPath, log: Logs, *, site: SiteFile | None = None) -> "pd.DataFrame":
     """What the model knew of each hotel shown at each clickout, and the score that it gave.
 
     `list` numbers the clickouts. `clicked` is missing where the log hides the hotel clicked.
@@ -108,7 +108,7 @@ def features(model: Model | AnyPath, log: Logs, *, site: AnyPath | None = None) 
 
 
 @fixable()
-def predict(model: Model | AnyPath, log: Logs, out: AnyPath, *, site: AnyPath | None = None) -> int:
+def predict(model: Model | AnyPath, log: Logs, out: AnyPath, *, site: SiteFile | None = None) -> int:
     """Write a submission for the clickouts whose reference is empty, and say how many there were."""
     from aha.frames import paths_among
     from training.evaluation import evaluate as judging
@@ -123,24 +123,22 @@ def predict(model: Model | AnyPath, log: Logs, out: AnyPath, *, site: AnyPath | 
 
 
 @fixable()
-def score(submission: Data, truth: Data, *, site: AnyPath | None = None) -> "Score":
+def score(submission: Data, truth: Data, *, site: SiteFile | None = None) -> "Score":
     """A submission's `mrr`, over so many `targets`, of which the `missing` count as zero."""
     from aha.frames import as_file
-    from aha.inputs import load_site
     from training.evaluation.submission import score_submission
 
     with as_file(submission, "submission") as answers, as_file(truth, "truth") as targets:
-        return score_submission(answers, targets, load_site(site))
+        return score_submission(answers, targets, site_of(site))
 
 
-def _loaded(model: Model | AnyPath, site: AnyPath | None, items: Data | None = None) -> Model:
+def _loaded(model: Model | AnyPath, site: SiteFile | None, items: Data | None = None) -> Model:
     if not isinstance(model, Model | str | PathLike):
         raise AhaError(f"`model` is of type {type(model).__name__}. Give the model first, and then the log.")
     if not isinstance(model, Model):
         return load(model, items=items, site=site)
-    from aha.inputs import load_site
 
-    model = model if site is None else Model(model.bundle, load_site(site))
+    model = model if site is None else Model(model.bundle, site_of(site))
     return model if items is None else model.with_items(items)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from aha.display import Displayed, Table
+from aha.errors import fixable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,7 @@ class Estimate(NamedTuple):
         numbers = figure["value"], *(figure["interval"] or (None, None))
         return cls(*(float("nan") if number is None else number for number in numbers))
 
+    @fixable()
     def written(self, sign: str = "") -> str:
         from training.evaluation.figures import with_interval
 
@@ -92,6 +94,7 @@ class Figures(Displayed):
         """Everything, as `aha evaluate --json` prints it."""
         return copy.deepcopy(self._figures)
 
+    @fixable()
     def to_frame(self) -> "pd.DataFrame":
         """The `value`, `low` and `high` of each measure, moment and ranker."""
         import pandas as pd

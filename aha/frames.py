@@ -106,12 +106,18 @@ def _array(column: Any) -> Arrow:
     """Arrow gives a column one type. Where its cells have several, they become the text of a CSV file."""
     with suppress(pa.ArrowException, TypeError, OverflowError):
         array = pa.array(column, from_pandas=True)
-        if not pa.types.is_struct(array.type):
+        if _is_plain(array.type):
             return array
     if any(isinstance(cell, LIST_CELLS) for cell in column):
         lists = (cell if isinstance(cell, LIST_CELLS) else split_list(_text(cell)) for cell in column)
         return pa.array([list(map(_text, values)) for values in lists], pa.list_(pa.string()))
     return pa.array(list(map(_text, column)), pa.string())
+
+
+def _is_plain(kind: Arrow) -> bool:
+    """Unlike a dict, or the periods and intervals of pandas, whose text says more than what Arrow keeps."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return not pa.types.is_struct(kind) and not isinstance(kind, pa.ExtensionType)
 
 
 def _text(cell: Any) -> str | None:

@@ -5,27 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
-from aha.arguments import AnyPath, Data, Logs, path_of
+from aha.arguments import Data, Logs
 from aha.frames import as_file, as_files, paths_among
 from ranker.bundle.bundle import Bundle
 from ranker.ids import NONE
-from ranker.site import NO_SITE, Site, read_site
+from ranker.site import NO_SITE, Site
 from ranker.tables import Tables
 from training.dataset.hotels import hotels_of, with_journals_catalogue
 from training.dataset.vocabulary import NO_HOTELS
 from training.logs import read_hotels, read_journal, read_log
 from training.logs.formats import print_passed_over
-from training.logs.layouts import HOTELS, LOG
+from training.logs.layouts import HOTELS, LOG, Layout, named_by
 from training.logs.log import Hotels, Log
 from training.logs.rows import Tally
 from training.progress import console, print_counts, progress
 
 FAR_PRICES = 3  # times higher or lower; seasons and cities move the typical price by less
 BUSY_SESSIONS, BUSY_SHARE = 20, 0.2  # more than both of these is much for one visitor
-
-
-def load_site(path: AnyPath | None) -> Site:
-    return read_site(None if path is None else path_of(path, "site"))
 
 
 def load_log(given: Logs, site: Site = NO_SITE, *, keep_text: bool = False) -> Log:
@@ -38,7 +34,16 @@ def load_log(given: Logs, site: Site = NO_SITE, *, keep_text: bool = False) -> L
 
 def load_with_hotels(given: Logs, hotels: Hotels, site: Site) -> tuple[Log, Hotels]:
     """A journal also has the changes that were made to the hotels."""
-    return with_journals_catalogue(load_log(given, site), hotels, paths_among(given))
+    log, hotels = with_journals_catalogue(load_log(given, site), hotels, paths_among(given))
+    _print_idle_categories(log, hotels, site)
+    return log, hotels
+
+
+def _print_idle_categories(log: Log, hotels: Hotels, site: Site) -> None:
+    """No error, as such a column may be one that only later requests will send."""
+    names = [*(log.names[column].partition(".")[2] for column in log.columns.tolist()), *hotels.columns]
+    if idle := [entry for entry in site.learn.categories if not named_by(entry, names)]:
+        console.print(f"  no column that is learnt matches these categories: {', '.join(idle)}")
 
 
 def load_journal(folder: Path) -> Log:
@@ -49,17 +54,27 @@ def load_journal(folder: Path) -> Log:
 
 def _described(log: Log, site: Site) -> Log:
     print_counts(len(log.events), len(log.clickouts), log.dropped)
-    layout = LOG.under(site)
-    for title, find in (("absent", layout.absent), ("ignored", layout.ignored)):
-        files = Counter(name for header in log.headers.values() for name in dict.fromkeys(find(header)))
-        total = len(log.headers)
+    if log.unknown_actions:
+        names = ", ".join(map(repr, log.unknown_actions))
+        console.print(f"  unknown actions: {names}. To learn from one, name it in the site file.")
+    _print_columns(list(log.headers.values()), LOG.under(site))
+    _print_busy_user(log)
+    return log
+
+
+def _print_columns(headers: list[list[str]], layout: Layout) -> None:
+    """A column that no file has is absent from them all, even from a table that would not miss it."""
+    read = {name for header in headers for name in layout.shape_of(header).ours(header).values()}
+    absent = Counter(name for header in headers for name in layout.absent(header))
+    absent = Counter({name: count if name in read else len(headers) for name, count in absent.items()})
+    ignored = Counter(name for header in headers for name in dict.fromkeys(layout.ignored(header)))
+    for title, files in (("absent", absent), ("ignored", ignored)):
         names = [
-            name if count == total else f"{name} ({count} of {total} files)" for name, count in files.items()
+            name if count == len(headers) else f"{name} ({count} of {len(headers)} files)"
+            for name, count in files.items()
         ]
         if names:
             console.print(f"  {title} columns: {', '.join(names)}", markup=False)
-    _print_busy_user(log)
-    return log
 
 
 def _print_busy_user(log: Log) -> None:

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aha.arguments import AnyPath, Data, Logs, Preset, path_of
+from aha.arguments import AnyPath, Data, Logs, Preset, SiteFile, path_of, site_of
 from aha.errors import fixable
 from aha.model import Model, load
 from aha.retraining import Retraining
@@ -26,7 +26,7 @@ def train(
     items: Data | None = None,
     models: AnyPath = "models",
     *,
-    site: AnyPath | None = None,
+    site: SiteFile | None = None,
     preset: Preset = "default",
     ray: str | None = None,
     changes: Sequence[str] = (),
@@ -41,19 +41,19 @@ def train(
     from aha.recipes import changes_of
     from training.settings import Recipe
 
-    folder, terms = path_of(models, "models"), inputs.load_site(site)
-    recipe = Recipe(preset, changes_of(terms, changes, settings))
+    folder, site_file = path_of(models, "models"), site_of(site)
+    recipe = Recipe(preset, changes_of(site_file, changes, settings))
     registry.refuse_bundle(folder)
-    hotels = inputs.load_hotels(items, terms)
+    hotels = inputs.load_hotels(items, site_file)
     with writing_to(folder):
         if ray is None:
-            events, hotels = inputs.load_with_hotels(log, hotels, terms)
+            events, hotels = inputs.load_with_hotels(log, hotels, site_file)
             inputs.print_hotels_found(events, hotels, items)
             from training.pipeline import train as pipeline  # slow to import, so bad input is refused first
 
             bundle, _ = pipeline.train(events, hotels, recipe, folder)
         else:
-            bundle = _train_on_ray(ray, log, hotels, terms, recipe, folder)
+            bundle = _train_on_ray(ray, log, hotels, site_file, recipe, folder)
     return load(bundle, site=site, device="cpu")
 
 
@@ -82,7 +82,7 @@ def retrain(
     models: AnyPath = "models",
     *,
     items: Data | None = None,
-    site: AnyPath | None = None,
+    site: SiteFile | None = None,
     keep: int = 5,
     changes: Sequence[str] = (),
     **settings: Any,
@@ -105,10 +105,10 @@ def retrain(
         if keep < 1:
             raise AhaError(f"keep={keep} would delete the new model. Keep 1 or more.")
         registry.check_folder(folder)
-        version, terms = registry.live_version(folder) or registry.RULE, inputs.load_site(site)
+        version, site_file = registry.live_version(folder) or registry.RULE, site_of(site)
         live = None if version == registry.RULE else load(folder, version, device="cpu").bundle
-        recipe = pipeline.recipe_after(live, changes_of(terms, changes, settings))
-        hotels = inputs.hotels_after(live, items, terms)
+        recipe = pipeline.recipe_after(live, changes_of(site_file, changes, settings))
+        hotels = inputs.hotels_after(live, items, site_file)
         log, hotels = with_journals_catalogue(inputs.load_journal(journal), hotels, [journal])
         inputs.print_hotels_found(log, hotels, items)
         known = {"has_hotels": len(hotels.ids) > 0, "simulated": log.simulated}

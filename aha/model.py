@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args, overload
 
-from aha.arguments import AnyPath, Data, Device, Frame, path_of
+from aha.arguments import AnyPath, Data, Device, Frame, SiteFile, path_of, site_of
 from aha.display import Displayed, Table
 from aha.errors import fixable
 from aha.figures import Figures
@@ -46,15 +46,13 @@ class Model(Displayed):
     """`aha.train` and `aha.load` give one. It keeps nothing of a visitor, and threads may share it."""
 
     def __init__(self, bundle: "Bundle", site: "Site") -> None:
-        from aha.requests import with_actions_of
         from ranker.bundle.explain import Explainer
 
-        self.bundle, self.site = bundle, site
+        self.bundle, self.site = bundle, site.knowing(bundle.schema)
         self.version: str = bundle.version
         self.path: Path = bundle.folder
         self.settings: dict[str, Any] = bundle.manifest.settings
         self._explainer = Explainer(bundle)
-        self._actions = with_actions_of(bundle, site)
 
     @overload
     def rank(
@@ -97,7 +95,7 @@ class Model(Displayed):
         if unknown := sorted(visit.keys() - Visit.__optional_keys__):
             raise AhaError(f"`rank` has no {unknown[0]}. It takes {', '.join(Visit.__annotations__)}.")
         body = {"impressions": impressions, "prices": prices, "explain": explain, **visit}
-        return rank(self.bundle, self._explainer, self._actions, body)
+        return rank(self.bundle, self._explainer, self.site, body)
 
     @fixable()
     def with_items(self, items: Items) -> "Model":
@@ -167,7 +165,7 @@ def load(
     version: str | None = None,
     *,
     items: Items | None = None,
-    site: AnyPath | None = None,
+    site: SiteFile | None = None,
     device: Device = "auto",
 ) -> Model:
     """The current model of a models folder, or the one in a bundle's own folder.
@@ -176,12 +174,11 @@ def load(
     `Model.with_items`.
     """
     from ranker.bundle.bundle import load_bundle
-    from ranker.site import read_site
 
     if device not in get_args(Device):
         raise AhaError(f"device={device!r}: choose one of {', '.join(get_args(Device))}.")
-    terms = read_site(None if site is None else path_of(site, "site"))
-    model = Model(load_bundle(_bundle_in(path_of(models, "models"), version), device), terms)
+    site_file = site_of(site)
+    model = Model(load_bundle(_bundle_in(path_of(models, "models"), version), device), site_file)
     return model if items is None else model.with_items(items)
 
 

@@ -27,6 +27,12 @@ def _flattened(settings: Mapping[str, Any], section: str = "") -> Iterator[str]:
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{name}.")
         elif isinstance(value, list | tuple):
-            yield f"{name}={','.join(map(str, value))}"
+            yield f"{name}={','.join(map(_quoted, value))}"
         elif value is not None:
             yield f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+
+
+def _quoted(value: object) -> str:
+    """As in a line of CSV."""
+    text = str(value)
+    return '"' + text.replace('"', '""') + '"' if {",", '"'} & set(text) else text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from aha.arguments import AnyPath, Logs, path_of
+from aha.arguments import AnyPath, Logs, SiteFile, path_of, site_of
 from aha.display import Displayed, Table
 from aha.errors import fixable
 from ranker.disk import writing_to
@@ -62,7 +62,7 @@ class Replay(Displayed):
 
 @fixable()
 def replay(
-    log: Logs, url: str = "http://127.0.0.1:8000", *, key: str | None = None, site: AnyPath | None = None
+    log: Logs, url: str = "http://127.0.0.1:8000", *, key: str | None = None, site: SiteFile | None = None
 ) -> Replay:
     """Play a log against a running service, and give its MRR and latency."""
     import numpy as np
@@ -72,7 +72,7 @@ def replay(
     from training.evaluation.evaluate import labelled_examples
     from training.evaluation.figures import reciprocal
 
-    client, events = playing.Client(url, key), inputs.load_log(log, inputs.load_site(site), keep_text=True)
+    client, events = playing.Client(url, key), inputs.load_log(log, site_of(site), keep_text=True)
     labelled_examples(events)
     answers = [(one.rank, one.seconds, one.body["degraded"]) for one in playing.replay(events, client)]
     ranks, seconds, degraded = np.array(answers).T

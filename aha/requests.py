@@ -54,14 +54,6 @@ def with_rows(bundle: Bundle, site: Site, rows: list[Json]) -> Tables:
     return with_changes(bundle.tables, table_of(entries))
 
 
-def with_actions_of(bundle: Bundle, site: Site) -> Site:
-    """A bundle knows the site's own actions that it learnt. Other names need the site file."""
-    learnt = {action.name: "hotel" if action.about_hotel else "other" for action in bundle.schema.actions}
-    return Site(
-        actions={name: kind for name, kind in learnt.items() if name not in site.deeds} | site.actions
-    )
-
-
 def _explained(item: Ranked, account: Json) -> Explained:
     reasons = [Reason(**reason) for reason in account["reasons"]]
     features = [Contribution(**feature) for feature in account["features"]]
@@ -115,8 +107,8 @@ def _as_json(value: Any, place: str) -> Any:
     """Arrays become lists, frames dicts of them, dates text, and whatever stands for missing None."""
     if value is None or isinstance(value, str | int):
         return value
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]")  # as a finer one would become a number
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{type(value).__name__}[us]")  # as a finer one would become a number
     if isinstance(value, np.generic):
         return _as_json(value.item(), place)
     if isinstance(value, float | Decimal | date) and value != value:

@@ -1,12 +1,11 @@
 """Write a first site file."""
 
-import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from aha.arguments import AnyPath
+from aha.arguments import AnyPath, Logs, path_of
 from aha.display import Displayed, Table
 from aha.errors import fixable
 from ranker.disk import writing_to
@@ -26,18 +25,21 @@ class SiteDraft(Displayed):
 
 
 @fixable()
-def draft_site(files: AnyPath | Sequence[AnyPath], out: AnyPath = "site.toml") -> SiteDraft:
-    """Guess a site file from a site's logs and hotel file, or folders of them. `out` must not exist."""
+def draft_site(files: Logs, out: AnyPath = "site.toml") -> SiteDraft:
+    """Guess a site file from a site's logs and hotel file, as paths or DataFrames. `out` must not exist."""
+    from aha.frames import as_files, paths_among
     from training.dataset.site_file.writing import draft_site_file
 
-    paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    draft = draft_site_file(paths)
-    _write_new(Path(out), draft.text)
+    target = path_of(out, "out")
+    with as_files(files, "files") as paths:
+        draft = draft_site_file(paths)
+    _write_new(target, draft.text)
+    if len(paths_among(files)) < len(paths):
+        return SiteDraft(target, draft.to_do, f"aha.train(log, items=hotels, site={str(target)!r})")
     logs = [path for path in paths if path not in draft.hotel_files] or [Path("LOG")]
     items = ["--items", *draft.hotel_files] if len(draft.hotel_files) == 1 else []
-    return SiteDraft(
-        Path(out), draft.to_do, shlex.join(map(str, ["aha", "train", *logs, *items, "--site", out]))
-    )
+    command = ["aha", "train", *logs, *items, "--site", target]
+    return SiteDraft(target, draft.to_do, shlex.join(map(str, command)))
 
 
 def _write_new(path: Path, text: str) -> None:

@@ -2,26 +2,28 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from ranker.errors import AhaError
 from ranker.events import ACTIONS, Action, Deed, site_code
 from ranker.ids import plain_name
-from ranker.schema import MAX_ACTIONS, Scope
+from ranker.schema import MAX_ACTIONS, Schema, Scope
 
 OWN_KINDS = {"hotel": Action.SITE_HOTEL, "other": Action.SITE_OTHER}
 OUTCOMES = ("clicked", "booked", "value")
+COORDINATES = ("lat", "lon")  # of the hotel file, where they are learnt like any other column
 # What [columns] may rename. training/logs/layouts.py says which kind of file has which.
 OUR_COLUMNS = (
     *("search_id", "session_id", "user_id", "event_id", "item_id", "timestamp", "step", "position"),
     *("action_type", "reference", "impressions", "price", "prices", "platform", "city", "device"),
-    *("current_filters", "properties", *OUTCOMES),
+    *("current_filters", "properties", *OUTCOMES, *COORDINATES),
 )
 _FORMS = {
     "columns": "write a column's name in quotes, or a list of them",
@@ -32,8 +34,8 @@ _NEVER_IN_ONE_FILE = ({"item_id", "reference"}, {"item_id", "impressions"}, {"pr
 
 
 def letters_of(name: str) -> str:
-    """`Session ID` and `sessionId` are one column."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    """`Session ID` and `sessionId` are one column. A name such as `#` or `%` stays as it is."""
+    return re.sub(r"[\W_]", "", name.casefold()) or name.strip()
 
 
 def matches(pattern: str, name: str) -> bool:
@@ -73,16 +75,42 @@ class Site(BaseModel):
     columns: dict[str, str | tuple[str, ...]] = {}  # ours = theirs, which may differ from file to file
     learn: Learn = Learn()
     actions: dict[str, str] = {}  # theirs = one of ours, or one of OWN_KINDS
+    _known: dict[str, Scope] = {}
+
+    def knowing(self, schema: Schema) -> "Site":
+        """With the columns and actions that a model learnt, which need no site file to be read for it."""
+        actions = {
+            action.name: "hotel" if action.about_hotel else "other"
+            for action in schema.actions
+            if action.name not in self.deeds
+        }
+        site = Site.model_construct(columns=self.columns, learn=self.learn, actions=actions | self.actions)
+        site._known = {column.name: column.scope for column in schema.columns if column.scope != "hotel"}
+        return site
+
+    @property
+    def known(self) -> dict[str, Scope]:
+        """Columns to read from a log that has them. Unlike those under [learn], they may be absent."""
+        return {name: scope for name, scope in self._known.items() if letters_of(name) not in self.taken}
 
     def names_of(self, ours: str) -> tuple[str, ...]:
         theirs = self.columns.get(ours, ())
         return (theirs,) if isinstance(theirs, str) else theirs
 
+    def hotel_column(self, name: str) -> str:
+        """The name under which a hotel's column is learnt."""
+        return self._coordinates.get(letters_of(name), name) if self._coordinates else name
+
+    @cached_property
+    def _coordinates(self) -> dict[str, str]:
+        return {letters_of(theirs): ours for ours in COORDINATES for theirs in self.names_of(ours)}
+
     @cached_property
     def taken(self) -> dict[str, str]:
         """The columns that [learn] cannot have, by their letters, each with the one of ours that it is."""
         taken = {letters_of(ours): ours for ours in (*OUTCOMES, "position")}
-        return taken | {letters_of(theirs): ours for ours in self.columns for theirs in self.names_of(ours)}
+        of_logs = (ours for ours in self.columns if ours not in COORDINATES)
+        return taken | {letters_of(theirs): ours for ours in of_logs for theirs in self.names_of(ours)}
 
     @cached_property
     def deeds(self) -> dict[str, Deed]:
@@ -165,15 +193,20 @@ def _cause(error: ValidationError) -> str:
     return f"{'.'.join(map(str, place))}: {advice}"
 
 
+def parse_site(parts: Mapping[str, Any], source: object) -> Site:
+    try:
+        return Site.model_validate(parts)
+    except ValidationError as error:
+        raise AhaError(f"{source}: {_cause(error)}.") from None
+
+
 def read_site(path: Path | None) -> Site:
     if path is None:
         return NO_SITE
     try:
-        return Site.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return parse_site(tomllib.loads(path.read_text(encoding="utf-8-sig")), path)
     except OSError as error:
         raise AhaError(f"The site file {path} cannot be read ({error.strerror}). Check its path.") from None
-    except ValidationError as error:
-        raise AhaError(f"{path}: {_cause(error)}.") from None
     except ValueError as error:
         raise AhaError(
             f"{path} is not TOML in UTF-8 ({error}). `aha site` writes one to start from."

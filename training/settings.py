@@ -1,5 +1,6 @@
 """Every training setting, and the two presets that choose their values."""
 
+import csv
 import difflib
 import math
 from collections.abc import Iterator, Sequence
@@ -19,11 +20,16 @@ from ranker.schema import NO_SCHEMA, Schema
 GROUPS = (*dict.fromkeys(feature.group for feature in FEATURES.values()), site.COLUMNS, site.ACTIONS)
 SMALLEST, LARGEST = 500, 2_000_000  # the clicks between which the default sizes itself
 
-CommaSeparated = BeforeValidator(
-    lambda value: (
-        [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
-    )
-)
+
+def _split_at_commas(value: object) -> object:
+    """A part that holds a comma is in double quotes, as in CSV."""
+    if not isinstance(value, str):
+        return value
+    rows = csv.reader(value.splitlines(keepends=True), skipinitialspace=True)
+    return [part.strip() for row in rows for part in row if part.strip()]
+
+
+CommaSeparated = BeforeValidator(_split_at_commas)
 
 
 class Section(BaseModel):

@@ -65,6 +65,7 @@ class HotelReader:
         self._ours = {letters_of(name): name for name in ours}
         self._ours |= {letters_of(theirs): name for name in ours for theirs in site.names_of(name)}
         self._kinds = {column.name: column.kind for column in schema.of("hotel")}
+        self._learnt_as = lru_cache(1 << 10)(site.hotel_column)
         self._letters = lru_cache(1 << 10)(letters_of)
 
     def one(self, item_id: str, body: bytes) -> Entry:
@@ -97,11 +98,12 @@ class HotelReader:
         try:
             for name, value in given.items():
                 ours = self._ours.get(self._letters(name))
-                if (ours or _plain(name)) in seen:
+                column = self._learnt_as(name)
+                if (ours or _plain(column)) in seen:
                     raise ValueError("it is sent twice, in different spellings")
-                seen.add(ours or _plain(name))
+                seen.add(ours or _plain(column))
                 if ours is None:
-                    columns[name] = value
+                    columns[column] = value
                 elif ours == ITEM_ID:
                     item_id = HOTEL_ID.validate_python(value)
                 elif ours == PROPERTIES:

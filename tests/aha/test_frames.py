@@ -42,7 +42,9 @@ FORMS = {
         timestamp=pd.to_datetime(frame.timestamp, unit="s", utc=True).dt.tz_convert("Asia/Tokyo")
     ),
     "an index": lambda frame: frame.set_index(["session_id", "step"]),
-    "strange other columns": lambda frame: frame.assign(a=object(), b=[{}] * len(frame), c=1j),
+    "strange other columns": lambda frame: frame.assign(
+        a=object(), b=[{}] * len(frame), c=1j, d=pd.cut(frame.step, 3)
+    ),
     "two parts": lambda frame: [frame[:500], frame[500:]],
     "an Arrow table": pa.Table.from_pandas,
 }

@@ -104,7 +104,7 @@ def test_a_model_is_loaded_by_its_folder_its_version_or_its_role(model, tmp_path
     assert aha.load("~/models").is_current
     for arguments, cause in (
         ({"models": "~/absent"}, "no folder"),
-        ({"site": {}}, "`site` is of type dict"),
+        ({"site": []}, "`site` is of type list"),
         ({"device": "gpu"}, "cuda"),
     ):
         with pytest.raises(aha.AhaError, match=cause):
@@ -124,13 +124,15 @@ ranking = model.rank({HOTELS}, {PRICES}, events=[{LOOK}], explain=True)
 str(model), str(ranking), model.validation.mrr
 assert not {{"app", "training"}} & set(sys.modules)
 print(json.dumps({{item.item_id: item.score for item in ranking}}))
-try:
-    aha.simulate("data")
-except aha.AhaError as error:
-    print(error)
+for needs_training in (lambda: aha.simulate("data"), model.validation.__str__):
+    try:
+        needs_training()
+    except aha.AhaError as error:
+        print(error)
 """)
     ran = subprocess.run([sys.executable, "main.py"], cwd=tmp_path, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
-    scores, refusal = ran.stdout.splitlines()
+    scores, refusal, of_printing = ran.stdout.splitlines()
     assert json.loads(scores) == dict(model.rank(HOTELS, PRICES, events=[LOOK]))
+    assert of_printing == refusal
     assert refusal.startswith(f"{tmp_path / 'training.py'} hides")

@@ -1,7 +1,7 @@
 import pytest
 
 from ranker.errors import AhaError
-from ranker.site import OUR_COLUMNS, matches, read_site
+from ranker.site import COORDINATES, OUR_COLUMNS, matches, read_site
 from training.logs.layouts import HOTELS, LOG
 
 FAULTS = {
@@ -30,7 +30,7 @@ def test_a_fault_is_named(tmp_path, text):
 
 
 def test_every_column_of_ours_can_be_renamed():
-    assert set(OUR_COLUMNS) == {
+    assert set(OUR_COLUMNS) - set(COORDINATES) == {
         name for layout in (LOG, *LOG.alternatives, HOTELS) for name in layout.columns
     }
 

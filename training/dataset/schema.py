@@ -1,17 +1,16 @@
 """Work out a bundle's schema: which of a site's columns to learn from, and what kind each one is."""
 
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 
 import numpy as np
 
 from ranker.arrays import Doubles, Ints
 from ranker.events import HOTEL_ACTIONS, Action
-from ranker.ids import plain_name
 from ranker.schema import MAX_ACTIONS, Column, Kind, Schema, SchemaAction, Scope, label_of
 from ranker.values import FALSE, TRUE, Form, forms_of
 from training.dataset.leaks import refuse_leaks
 from training.dataset.sample import Sample
+from training.logs.layouts import named_by
 from training.logs.log import Hotels
 from training.settings import Settings
 
@@ -24,9 +23,11 @@ def infer_schema(sample: Sample, hotels: Hotels, names: Mapping[int, str], setti
     if settings.features == "paper":
         return Schema()
     columns, left_out = [], {}
-    for scope, name, values, owners in sorted(_columns(sample, hotels, names), key=lambda one: one[:2]):
-        is_id = any(fnmatchcase(name, plain_name(pattern)) for pattern in settings.categories)
-        kind = "category" if is_id else _kind_of(values)
+    found = sorted(_columns(sample, hotels, names), key=lambda one: one[:2])
+    every_name = [name for _, name, _, _ in found]
+    ids = {name for entry in settings.categories for name in named_by(entry, every_name)}
+    for scope, name, values, owners in found:
+        kind = "category" if name in ids else _kind_of(values)
         if reason := _why_useless(values, owners, kind):
             left_out[label_of(scope, name)] = reason
         elif "columns" not in settings.without:

@@ -28,6 +28,7 @@ from training.logs.spellings import text_of
 from training.logs.strangers import Sharing
 
 NO_LIST = "clickout without a list"
+NAMED_ACTIONS = 10  # of the unknown ones
 
 
 @dataclass
@@ -121,6 +122,7 @@ def assemble(arrays: Arrays, reading: Reading) -> tuple[Log, Ints]:
         simulated=reading.simulated,
         names=reading.names,
         headers=reading.headers,
+        unknown_actions=tuple(name for name, _ in reading.tally.unknown_actions.most_common(NAMED_ACTIONS)),
     )
     return log, order
 

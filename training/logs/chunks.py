@@ -1,5 +1,6 @@
 """A block of a log's rows, checked as the service would check them, and hashed."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -21,6 +22,7 @@ from ranker.events import (
     site_code,
 )
 from ranker.ids import NONE, hash_id, hash_name, plain_name
+from ranker.schema import MAX_ACTIONS
 from training.logs.arrays import SHOWN, Arrays
 from training.logs.cells import (
     NO_TIMESTAMP,
@@ -90,10 +92,12 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
     events = np.zeros(len(rows), EVENT)
     events["action"], events["position"] = actions, codes
     is_table = rows.source.layout.kind == EVENTS.kind
-    placed = sessions.given | (cells["search_id"].given & is_table)
+    users_booking = cells["user_id"].given & (actions == Action.BOOKING)
+    placed = sessions.given | ((cells["search_id"].given | users_booking) & is_table)
     rows.kept &= placed | cells["action_type"].given | cells["reference"].given  # empty rows
     rows.check(~placed, NO_SESSION, "session_id", among=rows.kept)
     rows.check(actions == 0, UNKNOWN_ACTION, "action_type", among=rows.kept)
+    _count_unknown(cells["action_type"].take(placed & (actions == 0)))
     timestamps = read_timestamps(cells["timestamp"])
     events["timestamp"] = np.maximum(timestamps, 0)
     events["step"] = read_steps(rows)
@@ -181,6 +185,13 @@ def _read_actions(cells: Cells) -> tuple[Ints, Ints, dict[int, str]]:
         cells.spread(np.array([codes.get(deed, UNLISTED) if deed else UNLISTED for deed in deeds], np.int64)),
         {code: deed.name for deed, code in codes.items()},
     )
+
+
+def _count_unknown(actions: Cells) -> None:
+    """Only the commonest, as a column that is misread has no end of names."""
+    if len(actions.codes):
+        names = Counter(text[:80] for text in actions.text().to_pylist() if text)
+        actions.rows.source.tally.unknown_actions.update(dict(names.most_common(MAX_ACTIONS)))
 
 
 def _links(rows: Rows, searches: Cells, actions: Ints) -> Arrays:

@@ -8,7 +8,7 @@ from ranker.errors import AhaError
 from ranker.ids import plain_name
 from ranker.list_text import SEPARATOR
 from ranker.schema import MAX_COLUMNS, MAX_NAME_LENGTH, SCOPES, Scope, label_of
-from ranker.site import NO_SITE, OUTCOMES, Site, letters_of
+from ranker.site import NO_SITE, OUTCOMES, Site, letters_of, matches
 
 # The columns that hold lists, and what stands between their values in text.
 SEPARATORS = dict.fromkeys(["impressions", "prices", "current_filters", "properties"], SEPARATOR)
@@ -17,7 +17,10 @@ AMOUNTS = ("prices", "price", "value")
 MEASURES = (*AMOUNTS, "timestamp")  # their last digits matter little, unlike an id's
 NUMBERS = (*MEASURES, "step", "position", "clicked", "booked")  # the others of ours are ids and names
 TRUTHS = ("clicked", "booked")
-TO_SITE_FILE = "If the columns have other names, `aha site FILE...` writes a site file that maps them."
+TO_SITE_FILE = (
+    "If the columns have other names, give a site file that maps them (--site, or site= in Python). "
+    "`aha site FILE...` writes one."
+)
 
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+")
 
@@ -106,18 +109,21 @@ class Layout:
     def _learnt(self, header: Sequence[str], ours: Collection[int]) -> dict[int, str]:
         others = {i: name for i, name in enumerate(header) if i not in ours and not is_unnamed(name)}
         if self.learns == ("hotel",):
-            return {i: label_of("hotel", name) for i, name in others.items()}
+            return {i: label_of("hotel", self.site.hotel_column(name)) for i, name in others.items()}
         if not self.learns:
             return {}
         learn, taken = self.site.learn, self.site.taken
-        learnt = {
+
+        def named(scopes: Mapping[str, Scope]) -> dict[int, str]:
+            places = ((i, name) for name in scopes for i in places_of(name, header) if i in others)
+            return {i: label_of(scopes[name], name) for i, name in places}
+
+        by_pattern = {
             i: label_of(scope, name)
             for i, name in others.items()
             if (scope := learn.scope_by_pattern(name)) and letters_of(name) not in taken
         }
-        for name, scope in learn.names.items():
-            learnt |= {i: label_of(scope, name) for i in places_of(name, header) if i in others}
-        return learnt
+        return named(self.site.known) | by_pattern | named(learn.names)
 
     def locate(self, header: Sequence[str], where: str) -> dict[str, int]:
         """The place of each column to read, in a header that must hold the required ones, once each."""
@@ -180,6 +186,13 @@ def places_of(name: str, header: Sequence[str]) -> list[int]:
         if wanted and (places := [i for i, other in enumerate(header) if spell(other) == wanted]):
             return places
     return []
+
+
+def named_by(entry: str, names: Sequence[str]) -> list[str]:
+    """Those that an entry of [learn] means, as a name or as a pattern."""
+    if "*" in entry:
+        return [name for name in names if matches(entry, name)]
+    return [names[i] for i in places_of(entry, names)]
 
 
 def require_within_limits(labels: Collection[str], where: object) -> None:

@@ -80,6 +80,7 @@ class Log:
     text: Any = None  # on request, a pyarrow table with a row for each event; see also `spellings.py`
     served: Served | None = None  # if a journal was read
     headers: dict[Path, list[str]] = field(default_factory=dict)  # each plain file's column names
+    unknown_actions: tuple[str, ...] = ()  # the commonest names among the rows dropped for that
 
 
 @dataclass(frozen=True)

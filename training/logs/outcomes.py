@@ -96,7 +96,8 @@ def _share_visitors(searches: Arrays, table: Arrays, search: Ints, links: Array)
         askers[name][:-1] = _first_known(askers[name], told)[:-1]
         of_events[:] = _first_known(of_events, askers[name][search])
     askers["session"] = _first_known(askers["session"], searches["shown"]["search"])
-    table["sessions"] = _first_known(table["sessions"], links["search"])
+    # A booking that names only its user gets a session that no id spells, since user 7 is not session 7.
+    table["sessions"] = _first_known(_first_known(table["sessions"], links["search"]), ~table["users"])
 
 
 def _share_times(searches: Arrays, table: Arrays, search: Ints, undated: Bools) -> None:

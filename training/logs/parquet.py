@@ -54,6 +54,10 @@ def _array_text(source: Source, name: str, array: Arrow) -> Arrow:
         return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+$|^(0)E-\d+$", r"\1")
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp(array.type.unit))  # UTC, whatever zone it is shown in
+    if is_learnt(name) and (pa.types.is_duration(array.type) or pa.types.is_time(array.type)):
+        cause = f"{source.name_of(name)} holds {array.type}, which no request could send. Make it a number."
+        source.unreadable(1, name, cause)
+        return pa.nulls(len(array), pa.string())
     if pa.types.is_floating(array.type) and name not in AMOUNTS and not is_learnt(name):
         return _float_text(source, name, array)
     try:

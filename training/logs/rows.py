@@ -36,12 +36,14 @@ class Tally:
     checked: Counter[Fault] = field(default_factory=Counter)
     examples: dict[Fault, tuple[str, str]] = field(default_factory=dict)  # where the first is, and what
     left_out: dict[str, str] = field(default_factory=dict)  # why, by the label of a hotel file's column
+    unknown_actions: Counter[str] = field(default_factory=Counter)  # their rows, by name
 
     def update(self, other: "Tally") -> None:
         self.faults += other.faults
         self.checked += other.checked
         self.examples = other.examples | self.examples
         self.left_out = other.left_out | self.left_out
+        self.unknown_actions += other.unknown_actions
 
     def __add__(self, other: "Tally") -> "Tally":
         both = Tally()

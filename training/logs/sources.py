@@ -69,6 +69,7 @@ def _joined(journal: Log, plain: Log) -> Log:
         simulated=journal.simulated or plain.simulated,
         names=journal.names | plain.names,
         headers=plain.headers,
+        unknown_actions=plain.unknown_actions,
         served=journal.served.padded(len(later)),
     )
 

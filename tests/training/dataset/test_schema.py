@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from aha.recipes import changes_of
 from ranker.errors import AhaError
 from ranker.schema import column_id, label_of
+from ranker.site import Site
 from ranker.values import read_value
 from training.dataset.sample import Sample
 from training.dataset.schema import infer_schema
@@ -64,6 +66,21 @@ def test_numbers_are_ids_where_the_site_says_so():
         "site_id": "category",
         "rooms": "number",
     }
+
+
+@pytest.mark.parametrize(
+    ("entry", "name"),
+    [
+        ("Room [id]", "room [id]"),
+        ("Room [*]", "room [id]"),
+        ('room, "id"', 'room, "id"'),
+        ("Room ID", "room_id"),
+    ],
+)
+def test_a_category_is_named_as_any_other_column_is(entry, name):
+    changes = changes_of(Site(learn={"categories": [entry]}), (), {})
+    schema = schema_of(*changes, **{name: [1, 2, 3], "room": [1, 2, 3]})
+    assert {column.name: column.kind for column in schema.columns} == {name: "category", "room": "number"}
 
 
 def test_a_column_that_is_left_out_is_named_with_the_reason():

@@ -40,8 +40,10 @@ def read(folder, text, name="log.csv", **options):
 
 
 def contents(log):
-    """Everything but the text and the headers, in a form that `==` compares, NaN included."""
+    """Everything but what only spells the input, in a form that `==` compares, NaN included."""
     values = {
-        field.name: getattr(log, field.name) for field in fields(log) if field.name not in ("text", "headers")
+        field.name: getattr(log, field.name)
+        for field in fields(log)
+        if field.name not in ("text", "headers", "unknown_actions")
     }
     return {name: v.tobytes() if isinstance(v, np.ndarray) else v for name, v in values.items()}

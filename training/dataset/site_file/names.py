@@ -22,6 +22,7 @@ class Meaning(NamedTuple):
 
 _ID = "id uuid guid key code number no"
 _TRUTH = "is was has did bool boolean flag indicator count hotel item"
+_PLACE = "hotel property item geo gps location coordinates degrees"
 _MONEY = "usd eur gbp chf cad aud jpy brl inr local amount total gross net"
 
 COLUMNS = {
@@ -48,6 +49,8 @@ COLUMNS = {
     "value": Meaning("commission margin revenue value", f"{_MONEY} booking order"),
     "reference": Meaning("reference"),
     "properties": Meaning("properties amenities facilities tags", "hotel"),
+    "lat": Meaning("lat latitude", _PLACE),
+    "lon": Meaning("lon lng long longitude", _PLACE),
 }
 
 _SEEN = "view viewed open opened click clicked show expand swipe page tab hotel item"

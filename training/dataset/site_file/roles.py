@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ranker.arrays import Bools, Doubles
-from ranker.site import letters_of
+from ranker.site import COORDINATES, letters_of
 from ranker.timestamps import MILLISECONDS_FROM, to_milliseconds
 from ranker.values import Form, forms_of
 from training.dataset.site_file.names import COLUMNS, Meaning, candidates
@@ -51,6 +51,7 @@ def roles_of(table: Table) -> Roles:
     else:
         layout = SEARCHES if found.keys() & {"session_id", "position", "clicked"} else HOTELS
     wanted = [*layout.columns, *(["item_id"] if "reference" in layout.columns else [])]
+    wanted += COORDINATES if layout is HOTELS else ()
     columns = _guess(table, [ours for ours in COLUMNS if ours in wanted])
     if layout is LOG and "item_id" in columns:
         columns.setdefault("reference", columns.pop("item_id"))
@@ -89,7 +90,7 @@ def _may_be(ours: str, table: Table, name: str) -> bool:
             return True
     if ours in TRUTHS:  # and not how often the hotel was clicked or booked before
         return bool(is_positive(table.values(name)).mean() < 0.5)
-    if ours in ("position", "step", "price", "value"):
+    if ours in ("position", "step", "price", "value", *COORDINATES):
         return bool(np.mean(forms_of(table.values(name)) == Form.TEXT) < 0.05)
     return True
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ranker.errors import AhaError
 from ranker.events import ACTIONS
+from ranker.site import COORDINATES
 from training.dataset.site_file.guesses import (
     Guess,
     guess_actions,
@@ -22,6 +23,16 @@ from training.logs.survey import survey
 _LEARN = {
     "context": "The same for a whole search. Send these to /rank as `context`.",
     "fields": "Of one hotel in one list. Send these to /rank as `fields`.",
+}
+_WORTH_NAMING = {  # optional, but a model is much the worse without them
+    "user_id": "what links a visitor's sessions",
+    "timestamp": "when it happened",
+    "position": "the place at which a hotel was shown",
+    "price": "the price shown",
+    "prices": "the prices shown",
+    "value": "what a booking is worth to you",
+    "lat": "a hotel's latitude",
+    "lon": "a hotel's longitude",
 }
 
 
@@ -80,6 +91,12 @@ def _columns(tables: Sequence[Roles]) -> Iterator[str]:
         yield f"{ours} = {names}" + "  # what a booking is worth to you" * (ours == "value")
     for ours in dict.fromkeys(ours for roles in tables for ours in roles.missing):
         yield f'# {ours} = ""'
+    found = {ours for roles in tables for ours in roles.columns}
+    expected = {ours for roles in tables for ours in roles.layout.columns}
+    expected.update(COORDINATES if any(roles.layout is HOTELS for roles in tables) else ())
+    for ours, meaning in _WORTH_NAMING.items():
+        if ours in expected - found:
+            yield f'# {ours} = ""  # not found: {meaning}'
 
 
 def _learn(tables: Sequence[Roles]) -> Iterator[str]:
