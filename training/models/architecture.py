@@ -13,6 +13,7 @@ from torch.onnx.utils import register_custom_op_symbolic, unregister_custom_op_s
 
 from ranker.arrays import spans
 from ranker.bundle.encoding import Encoding, Inputs
+from training.models import recurrence
 from training.settings import NetworkSettings
 
 OPSET = 20
@@ -77,6 +78,8 @@ class HotelNetwork(nn.Module):
     def read_sessions(self, history: Tensor, events: Tensor) -> Tensor:
         """One vector per list. Packing matters: the backward direction must not start in the padding."""
         steps = self.embedding(history).reshape(history.shape[0], history.shape[1], self.gru.input_size)
+        if self.training and steps.is_cpu and recurrence.is_small(self.gru):
+            return recurrence.highest_states(self.gru, steps, events)
         needs_no_sorting = torch.onnx.is_in_onnx_export()  # ONNX's GRU takes lengths in any order
         packed = pack_padded_sequence(steps, events.cpu(), batch_first=True, enforce_sorted=needs_no_sorting)
         states, _ = pad_packed_sequence(self.gru(packed)[0])  # (step, list, state)
