@@ -73,7 +73,7 @@ def test_a_terminated_run_leaves_only_its_finished_stages(path, tmp_path):
         assert process.returncode != 0
     (work,) = (tmp_path / "models").iterdir()
     assert work.name.startswith(".")
-    assert {path.name for path in work.iterdir()} == {"lock", "stages"}
+    assert {path.name for path in work.iterdir()} == {"lock", "checkpoints"}
 
 
 def test_a_killed_run_leaves_no_bundle_and_does_not_hinder_the_next(path, tmp_path):

@@ -14,6 +14,7 @@ from training.dataset.shards import Shard
 from training.settings import Settings
 
 WATCHED_LISTS = 25_000  # more would cost time in every round, and hardly move the best one
+SMALL_BYTES = 256 * 2**20  # some 500,000 rows of the built-in features
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Job:
     def leads(self) -> bool:
         """All peers end with the same model, and the first writes it."""
         return self.rank == 0
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a few copies of the features hardly matter to memory."""
+        return sum(shard.features().matrix.nbytes for shard in self.training) <= SMALL_BYTES
 
     @property
     def directions(self) -> list[int]:

@@ -26,16 +26,19 @@ class Checkpoints:
     def run(self, name: str, work: Callable[[Path], Any]) -> Any:
         """What `work` returns, as JSON has it, once it has filled the stage's folder: now, or before."""
         folder, record = self.folder / name, self.folder / f"{name}.json"
-        stored = json.loads(record.read_bytes()) if record.exists() else {}
-        if stored.get("files") == _sizes(folder):
+        if self.is_done(name):
             console.print(f"Resuming: {self.folder.name}/{name} is already done.")
-            return stored["result"]
+            return json.loads(record.read_bytes())["result"]
         self.discard(name)
         folder.mkdir(parents=True)
         text = json.dumps({"result": work(folder), "files": _sizes(folder)})
         flush(*folder.rglob("*"), folder)
         replace_text(record, text)
         return json.loads(text)["result"]
+
+    def is_done(self, name: str) -> bool:
+        record = self.folder / f"{name}.json"
+        return record.exists() and json.loads(record.read_bytes())["files"] == _sizes(self.folder / name)
 
     def discard(self, name: str) -> None:
         (self.folder / f"{name}.json").unlink(missing_ok=True)

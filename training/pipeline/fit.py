@@ -1,5 +1,6 @@
 """From a split of clicks to the files that score: tables, three models, the payoff and probes."""
 
+import os
 import shutil
 from dataclasses import asdict, replace
 from functools import cached_property, partial
@@ -16,6 +17,7 @@ from training.pipeline.blending import fit_weights
 from training.pipeline.payoff import train_payoff
 from training.pipeline.prepare import Fitting, count, load_tables, write_features
 from training.pipeline.probes import write_probes
+from training.pipeline.side_by_side import side_by_side
 
 TRAINERS = {"network": train_network, "lightgbm": train_lightgbm, "xgboost": train_xgboost}
 
@@ -31,9 +33,12 @@ def fit(fitting: Fitting, bundle: Path, weights: dict[str, float] | None = None)
 
     Without `weights`, those of the blend are fitted to the validation clicks.
     """
-    checkpoints, steps, models = fitting.checkpoints, _Steps(fitting, bundle), {}
+    checkpoints, steps = fitting.checkpoints, _Steps(fitting, bundle)
+    tasks = [partial(checkpoints.run, name, partial(steps.train, name)) for name in TRAINERS]
+    at_once = not all(map(checkpoints.is_done, TRAINERS)) and steps.has_room_for_all()
+    results = side_by_side(tasks) if at_once else [task() for task in tasks]
+    models = {name: Trained(**result) for name, result in zip(TRAINERS, results, strict=True)}
     for name in TRAINERS:
-        models[name] = Trained(**checkpoints.run(name, partial(steps.train, name)))
         shutil.copytree(checkpoints.folder / name, bundle, dirs_exist_ok=True)
     weights = weights or checkpoints.run("blend", steps.blend)
     checkpoints.discard("features")
@@ -57,6 +62,15 @@ class _Steps:
     def _job(self) -> Job:
         """Made on first use, since a run that resumes after the blend needs no features."""
         return write_features(self._fitting, self.plan)
+
+    def has_room_for_all(self) -> bool:
+        """Whether the trainers leave cores of this machine idle, and together need little memory."""
+        return (
+            self._job.threads == 1 < self._fitting.executor.step_cpus
+            and not self._job.settings.threads
+            and os.environ.get("OMP_THREAD_LIMIT") != "1"  # as on macOS: see training.models
+            and self._job.is_small
+        )
 
     def train(self, name: str, folder: Path) -> dict[str, object]:
         return asdict(self._fitting.executor.train(name, TRAINERS[name], replace(self._job, bundle=folder)))

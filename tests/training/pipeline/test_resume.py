@@ -24,14 +24,18 @@ def test_a_run_that_is_killed_twice_gives_the_bundle_of_an_unbroken_one(tmp_path
     folder = tmp_path / "broken"
     assert rig.train(folder, *arguments, crashes="validated/lightgbm").code == -signal.SIGKILL
     second = rig.train(folder, *arguments, crashes="refit/xgboost")
-    assert (second.code, second.said.count("Resuming: ")) == (-signal.SIGKILL, 3)
+    assert second.code == -signal.SIGKILL
+    assert "Resuming: validated/features" in second.said
+    assert "Resuming: validated/lightgbm" not in second.said
     assert versions(folder / "models") == []
     kinds = {path.suffix for path in (folder / "models").rglob("*") if path.is_file()} - {""}
     assert kinds - {".npy", ".json", ".onnx", ".txt", ".ubj"} == set()
 
     last = rig.train(folder, *arguments)
-    assert (last.code, last.said.count("Resuming: ")) == (0, 9)
-    assert not any(stage in last.said for stage in ("Statistics", "Features", "Network,", "LightGBM: "))
+    assert (last.code, last.said.count("Resuming: validated/")) == (0, 5)
+    assert not any(stage in last.said for stage in ("Statistics", "Features"))
+    for name, title in {"network": "Network,", "lightgbm": "LightGBM: "}.items():  # they ran beside XGBoost
+        assert (f"Resuming: refit/{name}" in last.said) != (title in last.said)
     assert not any((folder / "models").glob(".*"))
     assert rig.train(tmp_path / "unbroken", *arguments).code == 0
     assert rig.manifest_in(folder) == rig.manifest_in(tmp_path / "unbroken")

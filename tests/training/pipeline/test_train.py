@@ -191,7 +191,7 @@ def test_an_interrupt_while_xgboost_reads_the_shards_stops_the_run(tmp_path, mon
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     try:
         with pytest.raises(KeyboardInterrupt):
-            trained(tmp_path, log_of(tmp_path, random_rows(150)))
+            trained(tmp_path, log_of(tmp_path, random_rows(150)), "threads=1")  # in the main thread
     finally:
         signal.signal(signal.SIGINT, handler)
     assert not any((tmp_path / "models").rglob("xgboost.*"))
