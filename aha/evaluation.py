@@ -99,7 +99,8 @@ def _cross_validate(
 def features(model: Model | AnyPath, log: Logs, *, site: SiteFile | None = None) -> "pd.DataFrame":
     """What the model knew of each hotel shown at each clickout, and the score that it gave.
 
-    `list` numbers the clickouts. `clicked` is missing where the log hides the hotel clicked.
+    `list` numbers the clickouts. `clicked` is missing where the log hides the hotel clicked. In a
+    table of hotels shown that has no outcomes, each search counts as such a clickout.
     """
     from aha.feature_table import feature_table
 

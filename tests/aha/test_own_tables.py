@@ -38,6 +38,20 @@ def test_a_model_reads_the_columns_and_actions_that_it_learnt_without_a_site_fil
     assert aha.features(model.path, [SEARCHES.drop(columns="km"), LOG[1]])["fields.km"].isna().all()
 
 
+def test_searches_without_outcomes_are_scored_as_requests_are(model, tmp_path):
+    table = aha.features(model, SEARCHES.sample(frac=1, random_state=0))
+    assert len(table) == len(SEARCHES) and table["clicked"].isna().all()
+    assert aha.predict(model, SEARCHES, tmp_path / "out.csv") == SEARCHES["search_id"].nunique()
+    submitted = pd.read_csv(tmp_path / "out.csv")["item_recommendations"].tolist()
+    for search in ("q0", "q1", "q5"):  # a first one, and later ones of its session and of its user
+        rows, scored = SEARCHES[SEARCHES["search_id"] == search], table[table["search_id"] == search]
+        asked = rows.iloc[0][["session_id", "user_id", "timestamp", "city"]]
+        context, fields = rows.iloc[0][["nights"]], rows[["km", "board"]]
+        ranking = model.rank(rows["item_id"], rows["price"], context=context, fields=fields, **asked)
+        assert dict(ranking) == pytest.approx(dict(zip(scored["item_id"], scored["score"], strict=True)))
+        assert " ".join(dict(ranking)) in submitted
+
+
 def test_coordinates_may_have_any_name_in_a_file_and_in_a_request(model):
     def scores(moved):
         look = {"action_type": "interaction item image", "reference": "h1"}

@@ -126,6 +126,9 @@ def _end_before_search(contexts: Records, log: Log, clicks: Records) -> None:
             earlier = records["timestamp"][middle] < shown_at[open_]
             low[open_[earlier]], high[open_[~earlier]] = middle[earlier] + 1, middle[~earlier]
         contexts[f"{part}_stop"][in_row] = low
+        # Where rows are targets, the log's only events are the clickouts made up for them.
+        targets = in_row & log.clickouts["hidden"]
+        contexts[f"{part}_stop"][targets] = contexts[f"{part}_start"][targets]
 
 
 def owners_of(sessions: Ints, session: Ints, users: Ints) -> Ints:

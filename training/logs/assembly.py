@@ -17,7 +17,7 @@ from ranker.site import NO_SITE, Site
 from training.logs.arrays import Arrays, Pile, unit_of
 from training.logs.chunks import NOT_LISTED, Chunk, Stream, clean
 from training.logs.formats import read_rows
-from training.logs.headers import check_headers
+from training.logs.headers import are_only_shown, check_headers
 from training.logs.layouts import HOTELS_AMONG_LOGS, LOG, SEARCHES, is_learnt
 from training.logs.log import CLICKOUT, Log
 from training.logs.ordering import follow, order_of
@@ -68,11 +68,15 @@ class Reading:
 
 
 def read_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_SITE) -> Log:
-    """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written."""
+    """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written.
+
+    Such a log is read to be ranked, so searches that have no outcomes at all are then its targets.
+    """
     reading, piles = Reading(site), defaultdict[Stream, Pile](Pile)
     for chunk in reading.chunks(paths, keep_text):
         piles[chunk.stream].add(chunk.arrays)
-    check_headers(reading.headers, site)
+    targets = keep_text and are_only_shown(reading.headers.values(), site)
+    check_headers(reading.headers, site, targets=targets)
     if has_tables := bool(piles.keys() - {"log"}):
         if keep_text and "log" in piles:
             raise AhaError(
@@ -80,7 +84,7 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_
                 "Name the files of one kind."
             )
         tables = piles["searches"].take(), piles["events"].take()
-        piles["log"].add(events_of(*tables, reading.files, reading.tally, reading.dropped))
+        piles["log"].add(events_of(*tables, reading.files, reading.tally, reading.dropped, targets=targets))
         reading.tally.require_stray()
     arrays = piles["log"].take()
     if not len(arrays.get("events", ())):

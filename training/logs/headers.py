@@ -1,6 +1,6 @@
 """Once all of a log's files are known, check that they fit the site file and each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -19,7 +19,17 @@ from training.logs.layouts import (
 )
 
 
-def check_headers(headers: Mapping[Path, Sequence[str]], site: Site) -> None:
+def are_only_shown(headers: Iterable[Sequence[str]], site: Site) -> bool:
+    """Whether all are tables of hotels shown, and none says what came of them."""
+    shapes = ((LOG.under(site).shape_of(header), header) for header in headers)
+    return all(
+        shape.kind == SEARCHES.kind and not set(shape.ours(header).values()) & set(TRUTHS)
+        for shape, header in shapes
+    )
+
+
+def check_headers(headers: Mapping[Path, Sequence[str]], site: Site, *, targets: bool = False) -> None:
+    """Searches that are `targets` are there to be ranked, and need no outcomes."""
     if not headers:
         return
     shapes = {path: LOG.under(site).shape_of(header) for path, header in headers.items()}
@@ -57,7 +67,7 @@ def check_headers(headers: Mapping[Path, Sequence[str]], site: Site) -> None:
     tables = {path: found[path] for path, shape in shapes.items() if shape.kind == SEARCHES.kind}
     has_events = any(shape.kind == EVENTS.kind for shape in shapes.values())
     for path, table in tables.items():
-        if not has_events and not table & set(TRUTHS):
+        if not has_events and not targets and not table & set(TRUTHS):
             raise AhaError(
                 f"{path} has a row for each hotel shown, but nothing says which were clicked. It needs a "
                 "column for clicked or booked, or beside it a table of events with search_id, action_type "

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ranker.arrays import Array, Bools, Ints
+from ranker.arrays import Array, Bools, Ints, offsets
 from ranker.events import EVENT, UNLISTED, Action
 from ranker.ids import NONE
 from ranker.row import MAX_STEP
@@ -47,13 +47,25 @@ _NO_SEARCH = {"shown": np.zeros(1, SHOWN), "askers": np.zeros(1, ASKER)}
 
 
 def events_of(
-    runs: Arrays, table: Arrays, files: Mapping[int, str], tally: Tally, dropped: Counter[str]
+    runs: Arrays,
+    table: Arrays,
+    files: Mapping[int, str],
+    tally: Tally,
+    dropped: Counter[str],
+    *,
+    targets: bool = False,
 ) -> Arrays:
-    """From all the rows of some searches, and those of the events tables. It empties both, to free them."""
+    """From all the rows of some searches, and those of the events tables. It empties both, to free them.
+
+    Searches that are `targets` have no outcomes. Each gets a clickout whose hotel is hidden.
+    """
     runs, table = runs or dict(NO_SEARCHES), table or dict(NO_EVENTS)
     links, clickouts = table.pop("links"), table["events"]["action"] == Action.CLICKOUT
     chosen = links["search"][clickouts | (table["events"]["action"] == Action.BOOKING)]
-    searches = merge_searches(runs, chosen, files, tally, dropped)
+    searches = merge_searches(runs, runs["shown"]["search"] if targets else chosen, files, tally, dropped)
+    if targets:
+        lengths = searches["shown"]["hotels"]
+        searches["outcomes"]["clicked"][offsets(lengths)[:-1][lengths > 0]] = True
     # `search` has each event's place among the searches. A last one stands for all that are absent.
     ids = searches["shown"]["search"]
     search = np.where(np.isin(links["search"], ids), ids.searchsorted(links["search"]), len(ids))
@@ -67,6 +79,8 @@ def events_of(
     searches.clear()
     told, of_rows = np.split(lists["shown"], [clickouts.sum()])
     told["hidden"], of_rows["in_row"] = table["shown"]["hidden"], True
+    if targets:
+        of_rows["hidden"], in_rows["events"]["reference"] = True, NONE
     for name in ("platform", "city", "device"):
         told[name] = _first_known(told[name], table["shown"][name])
 
