@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from typing import Any
 
 import httptools
@@ -32,6 +32,20 @@ class _Flow(FlowControl):
             super().resume_reading()
 
 
+class _WholeAnswers:
+    """The transport that uvicorn writes answers to. It would send each head in a packet of its own."""
+
+    def __init__(self, transport: asyncio.Transport, has_body_to_come: Callable[[], bool]) -> None:
+        self._transport, self._has_body_to_come, self._held = transport, has_body_to_come, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        self._held += data
+        if not self._has_body_to_come():
+            answer, self._held = self._held, b""
+            self._transport.write(answer)
+
+
 class Protocol(HttpToolsProtocol):
     """Uvicorn buffers headers without end, waits for ever for a caller, and loses the body of a request that
     offers an upgrade. Java's own HTTP client offers one, to HTTP/2, with every request.
@@ -50,6 +64,7 @@ class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.flow = _Flow(transport, self.pipeline)
+        self._answers = _WholeAnswers(transport, self._has_body_to_come)
         self._watch.admit()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -81,8 +96,12 @@ class Protocol(HttpToolsProtocol):
             self.transport.close()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        self._answering = cycle
+        self._answering, cycle.transport = cycle, self._answers  # type: ignore[assignment]
         super()._start_asgi_task(cycle, app)
+
+    def _has_body_to_come(self) -> bool:
+        assert self._answering
+        return self._answering.expected_content_length > 0 and self._answering.scope["method"] != "HEAD"
 
     def data_received(self, data: bytes) -> None:
         if self._in_head:

@@ -89,6 +89,15 @@ def test_headers_without_end_are_cut_off(client):
         assert connection.recv(100).startswith(b"HTTP/1.1 400")
 
 
+@pytest.mark.parametrize(("method", "ending"), [(b"GET", b"}"), (b"HEAD", b"\r\n\r\n")])
+def test_an_answer_arrives_whole_even_if_its_body_is_left_out(client, method, ending):
+    with socket.create_connection((client.base_url.host, client.base_url.port), 30) as connection:
+        for _ in range(20):
+            connection.sendall(method + b" /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            answer = connection.recv(1 << 16)
+            assert answer.startswith(b"HTTP/1.1 ") and answer.endswith(ending)
+
+
 def test_the_table_in_the_docs_has_every_limit():
     table = (Path(__file__).parents[3] / "docs/api.md").read_text().partition("## Limits")[2]
     numbers = [value for name, value in (vars(limits) | vars(worker_limits)).items() if name.isupper()]
