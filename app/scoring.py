@@ -18,6 +18,7 @@ from app.live import LiveBundles, Loaded
 from app.metrics import HOTELS, LISTS, NO_CANDIDATE, STAGES, UNKNOWN_HOTELS, Metrics
 from app.stores.base import State
 from ranker.bundle.blend import Scores
+from ranker.bundle.bundle import Bundle
 from ranker.bundle.explain import explain_rule
 from ranker.bundle.registry import GIVEN, RULE
 from ranker.catalogue.changes import Changes
@@ -84,6 +85,7 @@ class Scoring:
         self._catalogue = catalogue
         self._live, self._metrics, self._explore = live, metrics, explore
         self._long_lists = _Lane("scoring", MAX_LONG_LISTS)
+        self._second_core = ThreadPoolExecutor(1, "network")
         self._explanations = _Lane("explaining", MAX_EXPLANATIONS)
         self._sampled = sampling()
         last_touched(one_list([], []))  # compiles, which the first list must not wait for
@@ -107,7 +109,7 @@ class Scoring:
         catalogue = self._catalogue()
         if loaded:
             lists = lists.seeing(catalogue) if catalogue else lists
-            scores = await self._score(loaded.bundle.score, lists)
+            scores = await self._score_by(loaded.bundle, lists)
             self._count_hotels(scores)
             if arm == "current" and next(self._sampled):
                 loaded.drift.count(await self._score(loaded.drift.read, lists), self._metrics)
@@ -143,6 +145,11 @@ class Scoring:
         if len(lists.impressions) <= SHORT_LIST:
             return scorer(lists)
         return await self._long_lists.run(scorer, lists)
+
+    async def _score_by(self, bundle: Bundle, lists: Lists) -> Scores:
+        if len(lists.impressions) <= SHORT_LIST:
+            return bundle.score(lists)
+        return await self._long_lists.run(bundle.score, lists, self._second_core)
 
     async def _explain(self, loaded: Loaded, lists: Lists, scores: Scores, rows: list[int]) -> list[Json]:
         started = perf_counter()

@@ -1,6 +1,6 @@
 """A trained bundle: one immutable folder that scores lists."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,9 @@ from ranker.values import forms_of
 
 TOLERANCE = 1e-4
 
-_beside_the_forests = ThreadPoolExecutor(1, "cuda")  # its thread starts on first use
+Margins = tuple[Floats, Doubles, Doubles]  # in the order of MODELS
+
+_for_the_gpu = ThreadPoolExecutor(1, "cuda")  # its thread starts on first use
 
 
 class Scorers:
@@ -44,14 +46,19 @@ class Scorers:
         self.xgboost = Forest.from_xgboost(folder / XGBOOST)
         self.encoding = snapshot_arrays(folder / ENCODING, empty_encoding())
 
-    def margins(self, features: Features) -> tuple[Floats, Doubles, Doubles]:
-        """In the order of MODELS."""
-        return self._margins(features, encode(features, self.encoding))
+    def margins(self, features: Features) -> Margins:
+        return self._run(features, None)[1]
 
-    def _margins(self, features: Features, inputs: Inputs) -> tuple[Floats, Doubles, Doubles]:
-        running = _beside_the_forests.submit(self.network.margins, inputs) if self.device == "cuda" else None
+    def _run(self, features: Features, beside: Executor | None) -> tuple[Inputs, Margins]:
+        beside = _for_the_gpu if self.device == "cuda" else beside
+        running = beside.submit(self._run_network, features) if beside else None
         forests = self.lightgbm.margins(features.matrix), self.xgboost.margins(features.matrix)
-        return running.result() if running else self.network.margins(inputs), *forests
+        inputs, network = running.result() if running else self._run_network(features)
+        return inputs, (network, *forests)
+
+    def _run_network(self, features: Features) -> tuple[Inputs, Floats]:
+        inputs = encode(features, self.encoding)
+        return inputs, self.network.margins(inputs)
 
 
 class Bundle(Scorers):
@@ -79,12 +86,13 @@ class Bundle(Scorers):
             if (column := self._sent_columns.get(sent_id)) and occurring & ~ACCEPTED[column.kind]:
                 raise ColumnError(column.scope, column.name, f"it should be {EXPECTED[column.kind]}, or null")
 
-    def score(self, lists: Lists) -> Scores:
+    def score(self, lists: Lists, beside: Executor | None = None) -> Scores:
+        """`beside` is a thread that may run the network while this one runs the forests."""
         features = compute(lists, self.tables, self.columns, self.manifest.clock)
         if not len(features.matrix):
             return Scores._make([*np.empty((4, 0)), features.known])
-        inputs = encode(features, self.encoding)
-        scores = self._blend(*self._margins(features, inputs), self._weights, features.lengths)
+        inputs, margins = self._run(features, beside)
+        scores = self._blend(*margins, self._weights, features.lengths)
         if self.payoff:
             per_click = self.payoff.per_click(features.matrix, inputs)
             scores = follow_goal(scores, per_click, features.lengths, self.manifest.goal)

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,12 @@ def test_lists_score_the_same_alone_and_together(bundle, log):
     lists = examples_of(log).lists.take(slice(300))
     alone = [np.array(bundle.score(lists.take(slice(i, i + 1)))[:4]) for i in range(300)]
     np.testing.assert_allclose(np.hstack(alone), bundle.score(lists)[:4], rtol=0, atol=1e-5)
+
+
+def test_a_second_thread_changes_no_score(bundle, log):
+    lists = examples_of(log).lists.take(slice(20))
+    with ThreadPoolExecutor(1) as beside:
+        np.testing.assert_array_equal(bundle.score(lists, beside), bundle.score(lists))
 
 
 @pytest.mark.parametrize("price", [None, 0, 80, 3e38])
