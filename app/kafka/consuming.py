@@ -2,6 +2,7 @@
 
 import asyncio
 from logging import WARNING
+from typing import NamedTuple
 
 from confluent_kafka import Message
 
@@ -21,22 +22,33 @@ MAX_CAUSE_LENGTH = 1_000
 _TOO_LARGE = Fault((), f"The message is larger than {MAX_BODY_BYTES:,} bytes. Send it in parts", "too_long")
 
 
+class _Batch(NamedTuple):
+    messages: list[Message]
+    sound: list[CheckedEvents]
+    refused: list[tuple[Message, str]]  # each with its cause
+
+
 class Consuming:
     def __init__(self, kafka: Kafka, recorder: Recorder, metrics: Metrics, stop: asyncio.Event) -> None:
         self._kafka, self._recorder, self._metrics, self._stop = kafka, recorder, metrics, stop
 
     async def run(self) -> None:
+        """Each batch is checked while the store works on the one before. The last is delivered again."""
+        batch = _Batch([], [], [])
         while not self._stop.is_set():
-            if messages := await asyncio.to_thread(self._kafka.fetch):
-                await self._take(messages)
+            _, batch = await asyncio.gather(self._take(batch), self._next_batch())
 
-    async def _take(self, messages: list[Message]) -> None:
-        sound, refused = [], []
-        for message in messages:
+    async def _next_batch(self) -> _Batch:
+        batch = _Batch(await asyncio.to_thread(self._kafka.fetch), [], [])
+        for message in batch.messages:
             try:
-                sound.append(self._check(message))
+                batch.sound.append(self._check(message))
             except InvalidRequestError as error:
-                refused.append((message, str(error)[:MAX_CAUSE_LENGTH]))
+                batch.refused.append((message, str(error)[:MAX_CAUSE_LENGTH]))
+        return batch
+
+    async def _take(self, batch: _Batch) -> None:
+        messages, sound, refused = batch
         if not await self._record(sound):
             return
         for message, cause in refused:
