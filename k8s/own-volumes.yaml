@@ -1,4 +1,13 @@
-# Gives the volumes to user 10001, where the storage driver ignores fsGroup. See docs/deploying.md.
+# Gives the volumes to user 10001, where the storage driver ignores fsGroup.
+# It runs as root, so the namespace has to allow that for a moment:
+#
+#   kubectl label --overwrite namespace aha pod-security.kubernetes.io/enforce=baseline
+#   kubectl apply -f k8s/own-volumes.yaml
+#   kubectl -n aha wait --for=condition=Complete job/aha-own-volumes --timeout=5m
+#   kubectl delete -f k8s/own-volumes.yaml
+#   kubectl label --overwrite namespace aha pod-security.kubernetes.io/enforce=restricted
+#
+# If the file server denies root too, set the owner to 10001 on the server, or in the storage class.
 apiVersion: batch/v1
 kind: Job
 metadata:

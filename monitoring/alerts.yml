@@ -1,4 +1,4 @@
-# Prometheus rules for aha. The thresholds are starting points. docs/operations.md explains the metrics.
+# Prometheus rules for aha. The thresholds are starting points. docs/service.md lists the metrics.
 groups:
   - name: aha-rankings
     rules:

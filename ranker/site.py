@@ -1,4 +1,4 @@
-"""The site file: what a site calls things. docs/your-data.md describes it."""
+"""The site file: what a site calls things. docs/data.md describes it."""
 
 import re
 import tomllib

@@ -10,15 +10,15 @@ from ranker.features import FEATURES
 from training.settings import LARGEST, SMALLEST, Recipe, declared
 
 DOCS = Path(__file__).parents[1] / "docs"
+ARROWS = {0: "", 1: "↑", -1: "↓"}
 
 
 def features() -> Iterator[str]:
     for group, members in itertools.groupby(FEATURES.values(), lambda feature: feature.group):
         grouped = list(members)
         yield f"\n### `{group}`{', from the paper' if grouped[0].paper else ''}\n"
-        yield "| feature | meaning | direction |\n|---|---|---|"
         for feature in grouped:
-            yield f"| `{feature.name}` | {feature.meaning} | {['', 'up', 'down'][feature.direction]} |"
+            yield f"- `{feature.name}`{ARROWS[feature.direction]}: {feature.meaning}"
 
 
 def settings() -> Iterator[str]:

@@ -36,8 +36,12 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_commands_that_open_the_training_page_run(tmp_path):
-    block = re.search(r"```sh\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)[1]
+def test_the_commands_that_open_the_guide_run(tmp_path):
+    demo, activate, block = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/start.md").read_text(), re.DOTALL)
+    assert (demo, activate) == (
+        "scripts/demo\n",
+        "source .venv/bin/activate\n",
+    )  # tests/app/demo runs the demo
     for line in block.splitlines():
         quick = sets("lightgbm.rounds=20", "xgboost.rounds=20", "network.epochs=1") * ("aha train" in line)
         done = subprocess.run(

@@ -1,5 +1,6 @@
-"""docs/integrating.md, run as it is written."""
+"""The parts of the guide that share one service, run as they are written."""
 
+import json
 import os
 import re
 import subprocess
@@ -11,9 +12,11 @@ from ranker.bundle.registry import current_bundle
 from tests.service import PATIENT, Service, environment, wait_for
 from training.evaluation.replay import Client
 
+PARTS = ("integrating.md", "going-live.md", "operations.md")
+
 
 def test_the_commands_lead_from_the_first_event_to_a_promoted_model(tmp_path):
-    page = (Path(__file__).parents[1] / "docs/integrating.md").read_text()
+    page = "".join((Path(__file__).parents[1] / "docs" / part).read_text() for part in PARTS)
     serve, *steps = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = environment(
@@ -33,6 +36,7 @@ def test_the_commands_lead_from_the_first_event_to_a_promoted_model(tmp_path):
             said += ran.stdout
             if "aha retrain" in step:  # a reader takes a moment here too
                 assert "Promoted" in ran.stdout
+                bundle = current_bundle(tmp_path / "models")
                 empty = {"session_id": "sim-probe", "impressions": [], "prices": []}
                 wait_for(
                     lambda empty=empty: Client(url).post("/rank", empty)["model"] != "rule", "the bundle"
@@ -40,9 +44,11 @@ def test_the_commands_lead_from_the_first_event_to_a_promoted_model(tmp_path):
     finally:
         service.process.terminate()
         service.process.wait(60)
-    bundle = current_bundle(tmp_path / "models")
+    shown = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])
+    assert json.dumps(shown["items"], separators=(",", ":")) in said
     assert read_manifest(bundle).simulated
     assert f"current: {bundle.name}" in said
     assert f"current: {bundle.name} against given: " in said
     assert "<img" in (tmp_path / "comparison.html").read_text()
     assert "current: rule" not in said  # those lists came before --since
+    assert "The rule ranks again." in said

@@ -1,4 +1,4 @@
-"""What the journal's lines hold. docs/operations.md describes them, and training reads them."""
+"""What the journal's lines hold. docs/journal.md describes them, and training reads them."""
 
 from binascii import b2a_base64
 from collections.abc import Sequence

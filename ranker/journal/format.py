@@ -1,6 +1,6 @@
 """The journal's files, as the service that writes them and the training that reads them both know them.
 
-docs/operations.md describes the lines. A worker holds a lock on its `.open.jsonl` file, and renames it to
+docs/journal.md describes the lines. A worker holds a lock on its `.open.jsonl` file, and renames it to
 `.jsonl` when it is done. An open file whose lock is free was left by a dead worker, and counts as closed.
 """
 

@@ -22,7 +22,7 @@ def test_the_table_in_the_docs_is_current():
         for name, field in Settings.model_fields.items()
     ]
     table = "\n".join(["| variable | default | meaning |", "|---|---|---|", *rows, "", ""])
-    assert table in (Path(__file__).parents[2] / "docs/operations.md").read_text(), f"Write:\n{table}"
+    assert table in (Path(__file__).parents[2] / "docs/service.md").read_text(), f"Write:\n{table}"
 
 
 def test_empty_variables_are_unset(monkeypatch):

@@ -29,7 +29,7 @@ def test_the_released_guides_commands_still_run(tmp_path):
     _activate, train, _serve = set_up.splitlines()
     today = {
         line
-        for page in ("README.md", "docs/integrating.md")
+        for page in ("README.md", "docs/integrating.md", "docs/going-live.md")
         for line in "".join(blocks_of(ROOT / page)).splitlines()
         if line.startswith("aha ")
     }
