@@ -33,7 +33,7 @@ from training.logs.assembly import Reading, assemble, empty_log
 from training.logs.chunks import Stream
 from training.logs.headers import check_headers
 from training.logs.ordering import order_of
-from training.logs.outcomes import events_of
+from training.logs.outcomes import join_tables
 from training.logs.rows import Tally
 from training.logs.strangers import Sharing
 from training.logs.streams import is_plain_text
@@ -183,7 +183,7 @@ def _join(read: Account, bucket: int, buckets: int, post: Path) -> Account:
     tally, dropped = Tally(), Counter[str]()
     runs, table = join(receive(read.of("searches"), bucket)), join(receive(read.of("events"), bucket))
     sent = _send(
-        "log", events_of(runs, table, read.files, tally, dropped), buckets, post / f"searches-{bucket}"
+        "log", join_tables(runs, table, read.files, tally, dropped), buckets, post / f"searches-{bucket}"
     )
     return replace(sent, tally=tally, dropped=dropped)
 

@@ -1,4 +1,9 @@
-"""Read click logs, journals and hotel files as people have them."""
+"""Read click logs, journals and hotel files as people have them.
+
+Bytes become rows in `formats.py`, under the column names of `layouts.py`. `chunks.py` and `search_rows.py`
+check and hash them, `outcomes.py` joins a site's tables into events, and `assembly.py` orders those.
+`sources.py` adds the journals.
+"""
 
 from training.logs.hotels import read_hotels
 from training.logs.log import CLICKOUT, SIMULATED_PREFIX, Hotels, Log

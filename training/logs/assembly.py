@@ -21,11 +21,11 @@ from training.logs.headers import are_only_shown, check_headers
 from training.logs.layouts import HOTELS_AMONG_LOGS, LOG, SEARCHES, is_learnt
 from training.logs.log import CLICKOUT, Log
 from training.logs.ordering import follow, order_of
-from training.logs.outcomes import events_of
+from training.logs.outcomes import join_tables
 from training.logs.rows import Arrow, Tally
 from training.logs.search_rows import clean_searches
-from training.logs.spellings import text_of
 from training.logs.strangers import Sharing
+from training.logs.table_text import text_of
 
 NO_LIST = "clickout without a list"
 NAMED_ACTIONS = 10  # of the unknown ones
@@ -67,11 +67,8 @@ class Reading:
         pa.default_memory_pool().release_unused()
 
 
-def read_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_SITE) -> Log:
-    """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written.
-
-    Such a log is read to be ranked, so searches that have no outcomes at all are then its targets.
-    """
+def read_plain_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_SITE) -> Log:
+    """With `keep_text` the log is read to be ranked, so searches without any outcomes are its targets."""
     reading, piles = Reading(site), defaultdict[Stream, Pile](Pile)
     for chunk in reading.chunks(paths, keep_text):
         piles[chunk.stream].add(chunk.arrays)
@@ -84,7 +81,7 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_
                 "Name the files of one kind."
             )
         tables = piles["searches"].take(), piles["events"].take()
-        piles["log"].add(events_of(*tables, reading.files, reading.tally, reading.dropped, targets=targets))
+        piles["log"].add(join_tables(*tables, reading.files, reading.tally, reading.dropped, targets=targets))
         reading.tally.require_stray()
     arrays = piles["log"].take()
     if not len(arrays.get("events", ())):

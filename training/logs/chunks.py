@@ -83,7 +83,7 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
     cells = {name: read_ids(rows, name) for name in ("user_id", "session_id", "event_id", "search_id")}
     for name in ("action_type", "platform", "city", "device", "timestamp", "current_filters"):
         cells[name] = read_text(rows, name)
-    actions, codes, own_actions = _read_actions(cells["action_type"])
+    actions, codes, action_names = _read_actions(cells["action_type"])
     on_hotel = IS_ON_HOTEL[actions]
     cells["reference"] = read_ids(rows, "reference", hotels=on_hotel)
     cells["impressions"] = read_ids(rows, "impressions", hotels=True)
@@ -156,7 +156,7 @@ def clean(rows: Rows, hash_hotel: Callable[[str | None], int], keep_text: bool) 
         arrays,
         is_simulated(sessions) or is_simulated(cells["search_id"]),
         are_clock_times(sessions, timestamps),
-        spellings(cells) | own_actions,
+        names_by_hash(cells) | action_names,
         text,
     )
 
@@ -169,7 +169,7 @@ def is_simulated(ids: Cells) -> bool:
     return bool(pc.starts_with(ids.values, SIMULATED_PREFIX).true_count)
 
 
-def spellings(cells: Mapping[str, Cells]) -> dict[int, str]:
+def names_by_hash(cells: Mapping[str, Cells]) -> dict[int, str]:
     """Of the devices and platforms, by their hashes."""
     names = (name for column in ("device", "platform") for name in cells[column].values.to_pylist() if name)
     return {hash_name(name): name for name in names}

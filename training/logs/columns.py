@@ -40,23 +40,25 @@ def _read_text(text: str, *, any_length: bool, points_group: bool) -> float:
 
 def _settle_marks(cells: Cells) -> Cells:
     """`38,712` alone is ambiguous, but not beside `59,9`, which shows this column's decimal mark."""
-    doubtful = r"^(-?[1-9]\d{0,2})%s(\d{3})$"
-    if not pc.match_substring_regex(
-        cells.values, doubtful % ("[.,]" if cells.points_group else ",")
-    ).true_count:
+
+    def doubtful(marks: str) -> str:
+        return rf"^(-?[1-9]\d{{0,2}})[{marks}](\d{{3}})$"
+
+    def surely_decimal(mark: str) -> str:
+        return rf"^-?(0[{mark}]\d+|\d+[{mark}](\d{{1,2}}|\d{{4,}}))$"
+
+    def occurs(pattern: str) -> bool:
+        return bool(pc.match_substring_regex(cells.values, pattern).true_count)
+
+    if not occurs(doubtful(".," if cells.points_group else ",")):
         return cells
-    proof = r"^-?(0[%s]\d+|\d+[%s](\d{1,2}|\d{4,}))$"
-    proven = [
-        mark for mark in ".," if pc.match_substring_regex(cells.values, proof % (mark, mark)).true_count
-    ]
+    proven = [mark for mark in ".," if occurs(surely_decimal(mark))]
     if len(proven) != 1:
         return cells
-    decimal, thousands = ("[.]", ",") if proven == ["."] else (",", "[.]")
-    values = pc.replace_substring_regex(cells.values, doubtful % thousands, r"\1\2")
-    values = pc.replace_substring_regex(
-        values, doubtful % decimal, r"\1.\20"
-    )  # a fourth decimal ends the doubt
-    return replace(cells, values=values)
+    decimal, thousands = (".", ",") if proven == ["."] else (",", ".")
+    whole = pc.replace_substring_regex(cells.values, doubtful(thousands), r"\1\2")
+    # A fourth decimal, a zero, ends the doubt.
+    return replace(cells, values=pc.replace_substring_regex(whole, doubtful(decimal), r"\1.\2" + "0"))
 
 
 def read_cells(cells: Cells, among: Bools | bool = True) -> Doubles:

@@ -77,7 +77,7 @@ class Log:
     simulated: bool
     # Devices and platforms by their hash, `columns`' labels by their id, and own actions by their code.
     names: dict[int, str] = field(default_factory=dict)
-    text: Any = None  # on request, a pyarrow table with a row for each event; see also `spellings.py`
+    text: Any = None  # on request, a pyarrow table with a row for each event; see also `table_text.py`
     served: Served | None = None  # if a journal was read
     headers: dict[Path, list[str]] = field(default_factory=dict)  # each plain file's column names
     unknown_actions: tuple[str, ...] = ()  # the commonest names among the rows dropped for that

@@ -46,7 +46,7 @@ NO_EVENTS = {
 _NO_SEARCH = {"shown": np.zeros(1, SHOWN), "askers": np.zeros(1, ASKER)}
 
 
-def events_of(
+def join_tables(
     runs: Arrays,
     table: Arrays,
     files: Mapping[int, str],

@@ -55,9 +55,7 @@ def _array_text(source: Source, name: str, array: Arrow) -> Arrow:
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp(array.type.unit))  # UTC, whatever zone it is shown in
     if is_learnt(name) and (pa.types.is_duration(array.type) or pa.types.is_time(array.type)):
-        cause = f"{source.name_of(name)} holds {array.type}, which no request could send. Make it a number."
-        source.unreadable(1, name, cause)
-        return pa.nulls(len(array), pa.string())
+        return _unreadable(source, name, array, "No request could send that, so make it a number.")
     if pa.types.is_floating(array.type) and name not in AMOUNTS and not is_learnt(name):
         return _float_text(source, name, array)
     try:
@@ -65,9 +63,13 @@ def _array_text(source: Source, name: str, array: Arrow) -> Arrow:
     except (pa.ArrowException, UnicodeError):
         if name == "value":  # which may be anything, but on a booking
             return pc.if_else(array.is_valid(), str(array.type), None)
-        cause = f"{source.name_of(name)} holds {array.type}. Export it as UTF-8 text or as numbers."
-        source.unreadable(1, name, cause)
-        return pa.nulls(len(array), pa.string())
+        return _unreadable(source, name, array, "Export it as UTF-8 text or as numbers.")
+
+
+def _unreadable(source: Source, name: str, array: Arrow, fix: str) -> Arrow:
+    """An error, or else an empty column, where the layout can do without it."""
+    source.unreadable(1, name, f"{source.name_of(name)} holds {array.type}. {fix}")
+    return pa.nulls(len(array), pa.string())
 
 
 def _float_text(source: Source, name: str, array: Arrow) -> Arrow:

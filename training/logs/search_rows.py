@@ -13,7 +13,7 @@ from ranker.ids import hash_id, hash_name
 from ranker.values import Form, forms_of
 from training.logs.arrays import SHOWN
 from training.logs.cells import UNREADABLE, read_amounts, read_ids, read_prices, read_text, read_timestamps
-from training.logs.chunks import BAD_PRICE, Chunk, distinct_ids, is_simulated, spellings
+from training.logs.chunks import BAD_PRICE, Chunk, distinct_ids, is_simulated, names_by_hash
 from training.logs.columns import is_positive, read_column
 from training.logs.layouts import in_scope
 from training.logs.rows import Fault, Rows
@@ -79,7 +79,7 @@ def clean_searches(rows: Rows, hash_hotel: Callable[[str | None], int], keep_tex
         arrays,
         simulated,
         are_clock_times(ids["session_id"], timestamps),
-        spellings(names),
+        names_by_hash(names),
         distinct_ids([*ids.values(), hotels]) if keep_text else None,
     )
 

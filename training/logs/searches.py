@@ -1,4 +1,4 @@
-"""Searches, from their rows in any order, and the events that they led to."""
+"""Searches, from their rows in any order. A run is some rows of one search that followed each other."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ UNCLICKED = "row of a search without a click"
 LONG_LIST, MANY_ROWS = 5, 5_000
 NEVER = np.iinfo(np.int64).max
 
-_OWN_IDS = (
+_UNIQUE_IDS = (
     "A search_id must be unique among all visitors. If it is so only within a session, join the two into one."
 )
 _NOT_OF_SEARCH = "If it describes the hotel, name it under [learn] fields instead."
@@ -50,29 +50,29 @@ def merge_searches(
 
     Only a search with a click in its rows, or one of the `chosen` ids, keeps its hotels.
     """
-    places, pieces = Places(runs.pop("askers"), files), runs.pop("shown")
-    ids, firsts, search = np.unique(pieces["search"], return_index=True, return_inverse=True)
+    places, of_runs = Places(runs.pop("askers"), files), runs.pop("shown")
+    ids, firsts, search = np.unique(of_runs["search"], return_index=True, return_inverse=True)
 
     def agreed(name: str, values: Array, advice: str) -> Array:
         return _agreed(values, search, len(ids), places, f"{name} differs within one search. {advice}")
 
     shown, askers = np.zeros(len(ids), SHOWN), np.zeros(len(ids), ASKER)
     for name in ("session", "user"):
-        askers[name] = agreed(f"{name}_id", places.askers[name], _OWN_IDS)
+        askers[name] = agreed(f"{name}_id", places.askers[name], _UNIQUE_IDS)
     for name in ("platform", "city", "device"):
-        shown[name] = agreed(name, pieces[name], f"{_NOT_OF_SEARCH} Then write {name} = [] under [columns].")
+        shown[name] = agreed(name, of_runs[name], f"{_NOT_OF_SEARCH} Then write {name} = [] under [columns].")
     askers["timestamp"] = earliest(places.askers["timestamp"], search, len(ids))
     merged = {
         label: agreed(f"`{label.partition('.')[2]}`", runs.pop(label), _NOT_OF_SEARCH)
         for label in in_scope(runs, "context")
     }
 
-    fullest = np.lexsort((-pieces["filters"], search))[offsets(np.bincount(search))[:-1]]
-    edges = offsets(pieces["filters"])
+    fullest = np.lexsort((-of_runs["filters"], search))[offsets(np.bincount(search))[:-1]]
+    edges = offsets(of_runs["filters"])
     merged["filters"] = runs.pop("filters")[spans(edges[fullest], edges[fullest + 1])]
-    shown["search"], shown["filters"] = ids, pieces["filters"][fullest]
+    shown["search"], shown["filters"] = ids, of_runs["filters"][fullest]
 
-    owners, outcomes = search.repeat(pieces["hotels"]), runs["outcomes"]
+    owners, outcomes = search.repeat(of_runs["hotels"]), runs["outcomes"]
     wanted = np.isin(ids, chosen)
     wanted[owners[outcomes["clicked"]]] = True
     rows = np.flatnonzero(wanted[owners])

@@ -13,7 +13,7 @@ from ranker.journal.entries import files_in
 from ranker.journal.erasures import Erased, find_erased
 from ranker.lists import with_columns
 from ranker.site import NO_SITE, Site
-from training.logs import assembly
+from training.logs.assembly import read_plain_log
 from training.logs.formats import sort_sources
 from training.logs.journal.reading import log_of
 from training.logs.log import Log
@@ -26,14 +26,14 @@ def read_log(paths: Sequence[Path], *, keep_text: bool = False, site: Site = NO_
     """Read files and folders as one log. With `keep_text`, `Log.text` holds each event as written."""
     plain, files, folders = sort_sources(paths, site)
     if not folders:
-        return assembly.read_log(plain, keep_text=keep_text, site=site)
+        return read_plain_log(plain, keep_text=keep_text, site=site)
     if keep_text:
         raise AhaError(
             "This command reads plain logs. A journal is for `aha train`, `evaluate` and `compare`."
         )
     erased = find_erased(folders)  # in the whole folder, even if only some of its files are named
     log = log_of(files, erased)
-    return _in_order(_joined(log, assembly.read_log(plain, site=site)) if plain else log, erased)
+    return _in_order(_joined(log, read_plain_log(plain, site=site)) if plain else log, erased)
 
 
 def read_journal(folder: Path) -> Log:

@@ -41,7 +41,7 @@ class _Journal:
         self._names: dict[int, str] = {}
         self._simulated = False
         self._rows: dict[Click, int] = {}  # its index among the events
-        self._own_lists: dict[Click, Packed] = {}
+        self._lists_in_clickouts: dict[Click, Packed] = {}
         self._wanted: dict[tuple[int, str], Ranking] = {}  # by session and request id
         self._users: dict[Ranking, int] = {}
 
@@ -53,7 +53,7 @@ class _Journal:
         if not self._erased.covers(event) and (click := self._clicks.add(event, file)):
             self._rows[click] = len(self._events) // EVENT.itemsize
             if click.shown is not None:
-                self._own_lists[click] = Packed.of(self._list_of(event))
+                self._lists_in_clickouts[click] = Packed.of(self._list_of(event))
         self._events += record_of(event).tobytes()
         self._arrivals += np.array([event["at"], session_of(event), user_of(event)], np.int64).tobytes()
         self._simulated |= event["session_id"].startswith(SIMULATED_PREFIX)
@@ -109,7 +109,7 @@ class _Journal:
                 events["position"][row] = packed[-1].hotels.index(click.hotel)
                 users[row] = self._users[ranking] if users[row] == NONE else users[row]
             else:
-                packed.append(self._own_lists[click])
+                packed.append(self._lists_in_clickouts[click])
         lists, order = stack(packed, self._columns.ids), np.argsort(arrived, kind="stable")
         clickouts = np.zeros(len(clicks), CLICKOUT)
         for name in set(CONTEXT.names or ()) & set(CLICKOUT.names or ()):
