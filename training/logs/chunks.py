@@ -62,8 +62,11 @@ NOT_LISTED = Fault(
     drops=False,
 )
 
-# What ties a row of an events table to its search. It is `undated` if the table has no timestamps.
-LINK = np.dtype([("search", "<i8"), ("file", "<i8"), ("line", "<i8"), ("undated", "?")])
+# What ties a row of an events table to its search. It is `undated` if the table has no timestamps, and
+# `has_sessions` if it has a column for them.
+LINK = np.dtype(
+    [("search", "<i8"), ("file", "<i8"), ("line", "<i8"), ("undated", "?"), ("has_sessions", "?")]
+)
 
 # A log's events have their lists. Those of an events table must first be joined with their searches.
 Stream = Literal["log", "events", "searches"]
@@ -197,6 +200,7 @@ def _count_unknown(actions: Cells) -> None:
 def _links(rows: Rows, searches: Cells, actions: Ints) -> Arrays:
     links = np.zeros(len(rows), LINK)
     links["search"], links["undated"] = searches.map(hash_id), "timestamp" not in rows.columns
+    links["has_sessions"] = "session_id" in rows.columns
     links["file"], links["line"] = rows.source.number, rows.lines
     # Among ties a booking comes last, however the table is sorted, or it would foretell its own click.
     arrivals = ((actions == Action.BOOKING) << 60) + (rows.source.number << 36) + rows.lines

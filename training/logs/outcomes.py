@@ -71,6 +71,7 @@ def join_tables(
     search = np.where(np.isin(links["search"], ids), ids.searchsorted(links["search"]), len(ids))
     searches |= join([{name: searches[name] for name in _NO_SEARCH}, _NO_SEARCH])
     _share_visitors(searches, table, search, links)
+    _make_up_sessions(searches, table, search, links)
     _share_times(searches, table, search, links["undated"])
 
     in_rows, row_lists = _outcomes_in_rows(searches, table, search)
@@ -109,9 +110,21 @@ def _share_visitors(searches: Arrays, table: Arrays, search: Ints, links: Array)
         told[search[given]] = of_events[given]
         askers[name][:-1] = _first_known(askers[name], told)[:-1]
         of_events[:] = _first_known(of_events, askers[name][search])
-    askers["session"] = _first_known(askers["session"], searches["shown"]["search"])
-    # A booking that names only its user gets a session that no id spells, since user 7 is not session 7.
-    table["sessions"] = _first_known(_first_known(table["sessions"], links["search"]), ~table["users"])
+
+
+def _make_up_sessions(searches: Arrays, table: Arrays, search: Ints, links: Array) -> None:
+    """A search without a session is one, and so are the bookings that name only their user.
+
+    Search 7 and user 7 are not session 7, so beside real sessions these get the inverse of their hash.
+    """
+    askers, ids = searches["askers"], searches["shown"]["search"]
+    apart = askers["has_sessions"]
+    apart[search[links["has_sessions"]]] = True
+    apart[-1] = False
+    askers["session"] = _first_known(askers["session"], np.where(apart, ~ids, ids))
+    of_search = np.where(apart[search] | links["has_sessions"], ~links["search"], links["search"])
+    made_up = np.where(links["search"] == NONE, ~table["users"], of_search)
+    table["sessions"] = _first_known(table["sessions"], made_up)
 
 
 def _share_times(searches: Arrays, table: Arrays, search: Ints, undated: Bools) -> None:

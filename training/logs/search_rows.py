@@ -29,8 +29,10 @@ VALUE_OF_ALL = Fault(
     drops=False,
 )
 
-# Who made a search and when, with the place in the files that says so.
-ASKER = np.dtype([(name, "<i8") for name in ("session", "user", "timestamp", "file", "line")])
+# Who made a search and when, with the place in the files that says so. For `has_sessions`, see LINK.
+ASKER = np.dtype(
+    [(name, "<i8") for name in ("session", "user", "timestamp", "file", "line")] + [("has_sessions", "?")]
+)
 OUTCOME = np.dtype([("position", "<f8"), ("value", "<f4"), ("clicked", "?"), ("booked", "?")])
 
 
@@ -60,6 +62,7 @@ def clean_searches(rows: Rows, hash_hotel: Callable[[str | None], int], keep_tex
     shown["filters"] = filters.count(filters.given)[firsts]
     askers["session"], askers["user"] = said["session_id"][firsts], said["user_id"][firsts]
     askers["timestamp"] = np.maximum(timestamps[firsts], 0)
+    askers["has_sessions"] = "session_id" in rows.columns
     askers["file"], askers["line"] = rows.source.number, rows.lines[firsts]
     assert filters.starts is not None
     in_force = spans(filters.starts[firsts], filters.starts[firsts + 1])

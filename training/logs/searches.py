@@ -61,6 +61,7 @@ def merge_searches(
         askers[name] = agreed(f"{name}_id", places.askers[name], _UNIQUE_IDS)
     for name in ("platform", "city", "device"):
         shown[name] = agreed(name, of_runs[name], f"{_NOT_OF_SEARCH} Then write {name} = [] under [columns].")
+    askers["has_sessions"][search[places.askers["has_sessions"]]] = True
     askers["timestamp"] = earliest(places.askers["timestamp"], search, len(ids))
     merged = {
         label: agreed(f"`{label.partition('.')[2]}`", runs.pop(label), _NOT_OF_SEARCH)

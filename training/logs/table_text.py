@@ -32,7 +32,7 @@ def text_of(log: Log, ids: Sequence[Arrow]) -> Arrow:
         {
             "search_id": spell(searches),
             "user_id": spell(log.users),
-            "session_id": spell(log.sessions),
+            "session_id": pc.coalesce(spell(log.sessions), spell(~log.sessions)),  # as made up for a search
             "timestamp": times.cast(pa.string()),
             "step": pa.array(events["step"], pa.int64(), mask=untold),
             "impressions": pa.LargeListArray.from_arrays(offsets(lengths), hotels),

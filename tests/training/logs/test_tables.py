@@ -167,6 +167,16 @@ def test_events_and_searches_lend_each_other_their_visitor(tmp_path):
     assert log.sessions.tolist() == [hash_id("s")] * 3 and log.users.tolist() == [hash_id("u")] * 2 + [0]
 
 
+@pytest.mark.parametrize("table", ["searches", "events"])
+def test_a_search_without_a_session_joins_no_stranger_whose_session_has_its_number(tmp_path, table):
+    rows = [shown(search, hotel, 1) for search in (1, 2) for hotel in "ab"]
+    events = [told(search, search, CLICK, "a") for search in (1, 2)]
+    for row in rows if table == "searches" else events:
+        row["session_id"] = 2 if row["search_id"] == 1 else ""
+    log = read_tables(tmp_path, rows, events, site=NO_SITE, keep_text=True)
+    assert len(set(log.sessions)) == 2 and log.text["session_id"].to_pylist() == ["2", "2"]
+
+
 def test_the_text_of_tables_has_their_ids(tmp_path):
     rows = [shown("q", hotel, place, user_id="u") for place, hotel in enumerate(["7.0", "unknown", "b"])]
     log = read_tables(tmp_path, rows, [told("q", 0, CLICK, "")], site=NO_SITE, keep_text=True)
