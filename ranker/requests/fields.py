@@ -156,10 +156,9 @@ ColumnName = Annotated[
     WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_NAME_LENGTH}),
 ]
 _NUMBER = core.float_schema(strict=True, ge=-MAX_NUMBER, le=MAX_NUMBER)
+_USUAL_FORMS = (_NUMBER, _string(MAX_TEXT_LENGTH), core.bool_schema(strict=True))
 _VALUE_FORMS = (
-    _NUMBER,
-    _string(MAX_TEXT_LENGTH),
-    core.bool_schema(strict=True),
+    *_USUAL_FORMS,
     core.none_schema(),
     _then(core.int_schema(strict=True), _DIGITS),  # an id, which must keep its digits
     core.float_schema(strict=True),
@@ -173,7 +172,7 @@ _OneValue = Annotated[
 _OneForEachHotel = Annotated[
     list[object] | None,
     _one_of(
-        core.list_schema(_NUMBER, fail_fast=True),  # the usual column, in half the time
+        *(core.list_schema(form, fail_fast=True) for form in _USUAL_FORMS),  # a column of one form is quicker
         core.list_schema(core.union_schema(list(_VALUE_FORMS), mode="left_to_right"), fail_fast=True),
         core.none_schema(),
         otherwise=f"Should be an array that holds, for each impression, {_A_VALUE}",
