@@ -21,5 +21,5 @@ def test_the_notebook_runs_and_shows_tables_a_plot_and_plain_progress(tmp_path, 
     assert "before browsing</th>" in figures[-1].data["text/html"]
     assert "image/png" in plot[-1].data
     assert ranking[-1].data["text/html"].count("<tr>") == 1 + 5
-    assert "contribution</th>" in reasons[-1].data["text/html"]
+    assert "effect</th>" in reasons[-1].data["text/html"]
     assert "item_id</th>" in features[-1].data["text/html"]

@@ -17,6 +17,7 @@ SHORTEST_LIST = 4  # on a shorter one, most hotels are clicked anyway
 FEWEST_ROWS = 20
 BY_CHANCE = 1e-9  # the most that so many rows may all have the outcome by luck
 CERTAIN, NEARLY_CERTAIN = 0.99, 0.95
+NOISE = 0.03  # the share of the other rows that a copy of the outcome may get wrong
 USUAL = 0.75  # an outcome that is commoner than this is nearly certain anyway
 
 
@@ -53,7 +54,8 @@ def _hints(column: Column, values: Doubles, sample: Sample) -> Iterator[Array]:
 
 
 def gives_away(values: Array, outcomes: Bools) -> bool:
-    """Is the outcome certain with one value, or with all but the commonest, or over a wide range?
+    """Is the outcome certain with one value, or with all but the commonest, or over a wide range? Or is
+    the column a copy of it, but for a little noise?
 
     A column that is merely strong makes it nearly certain only at its very end.
     """
@@ -63,12 +65,14 @@ def gives_away(values: Array, outcomes: Bools) -> bool:
     counts = np.c_[rows, np.bincount(group, outcomes)]  # by value: the rows, and those with the outcome
     fewest = max(FEWEST_ROWS, np.log(BY_CHANCE) / np.log(outcomes.mean()))
 
-    def settles(sums: Doubles, least_rows: float, share: float) -> bool:
-        return bool(((sums[:, 0] >= least_rows) & (sums[:, 1] >= share * sums[:, 0])).any())
-
     known = counts[: len(counts) - int(np.isnan(values).any())]  # NaN sorts last
     singled_out = np.vstack([counts, counts.sum(axis=0) - counts[rows.argmax()]])
     ranges = np.vstack([known.cumsum(axis=0), known[::-1].cumsum(axis=0)])
-    return settles(singled_out, fewest, CERTAIN) or settles(
-        ranges, max(fewest, outcomes.sum() / 2), NEARLY_CERTAIN
-    )
+
+    rows, hits = np.vstack([singled_out, ranges]).T
+    is_range = np.arange(len(rows)) >= len(singled_out)
+    found, mistaken = hits / outcomes.sum(), (rows - hits) / (~outcomes).sum()
+    is_certain = ~is_range & (hits >= CERTAIN * rows)
+    is_nearly_certain = (hits >= NEARLY_CERTAIN * rows) & (found >= 0.5)
+    is_noisy_copy = (found >= NEARLY_CERTAIN) & (mistaken <= NOISE)
+    return bool(((rows >= fewest) & (is_certain | is_nearly_certain | is_noisy_copy)).any())

@@ -103,6 +103,7 @@ def test_the_paper_has_no_columns():
 
 LEAKS = {
     "clicked": CLICKED,
+    "noisy_copy": CLICKED ^ (NOISE < 0.02),
     "not_clicked": ~CLICKED,
     "booked": CLICKED & SOME,
     "revenue": np.where(CLICKED & SOME, 100 * NOISE, np.nan),
