@@ -122,7 +122,7 @@ def _walk(
     builder = emit.builder
     # With few lanes a wide CPU interleaves pieces, whose operands then make a word that one load spreads.
     woven = MANY_LANES // lanes if emit.wide else 1
-    per_pass = min(GROUP, (1024 if emit.wide else 128) // lanes)  # as many as fit in the registers
+    per_pass = min(GROUP, (1024 if emit.wide else 256) // lanes)  # as many as fit in the registers
     vector = ir.VectorType(I8, woven * lanes)
 
     def ranks(step: Any, piece: int, count: int) -> Any:
