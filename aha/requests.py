@@ -48,10 +48,11 @@ def rank(bundle: Bundle, explainer: Explainer, site: Site, arguments: Json) -> R
 def with_rows(bundle: Bundle, site: Site, rows: list[Json]) -> Tables:
     """The bundle's tables, as the service has them once these were posted to /hotels."""
     try:
-        entries = HotelReader(site, bundle.schema).several(json.dumps(_as_json(rows, "items")).encode())
+        body = json.dumps(_as_json(rows, "items")).encode()
+        changes = table_of(HotelReader(site, bundle.schema).several(body))
     except InvalidRequestError as error:
         raise _within(error, "items") from None
-    return with_changes(bundle.tables, table_of(entries))
+    return with_changes(bundle.tables, changes)
 
 
 def _explained(item: Ranked, account: Json) -> Explained:

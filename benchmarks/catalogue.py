@@ -26,6 +26,7 @@ from benchmarks.reference import reference_models
 from training.simulator.vocabulary import PROPERTIES
 
 RATE = 100  # lists a second, on each replica
+CONNECTIONS = 64  # with few, slow answers would make a queue here that the service never has
 LISTED, PROPERTIES_EACH = 25, 20  # as on trivago
 PROBE = {"session_id": "probe", "impressions": ["probe", "1"], "prices": [90, 100]}
 
@@ -58,6 +59,11 @@ def report(what: str, result: Result) -> None:
     )
 
 
+def peak_mebibytes(pid: int) -> float:
+    """The most that it ever had resident, mapped files included."""
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
 def lag(writer: str, reader: str, method: str) -> float:
     """Seconds from sending a change to one replica until the other scores with it."""
     with httpx.Client() as client:
@@ -88,7 +94,7 @@ def measure(options: argparse.Namespace, folder: Path, stack: ExitStack) -> None
 
         def rank_meanwhile(url: str) -> Result:
             sent = itertools.takewhile(lambda _: loading.poll() is None, itertools.cycle(requests))
-            return load(url, sent, np.inf, 4, paced(RATE))
+            return load(url, sent, np.inf, CONNECTIONS, paced(RATE))
 
         taking, following = pool.map(rank_meanwhile, (one.url, other.url))
     assert loading.returncode == 0
@@ -104,6 +110,7 @@ def measure(options: argparse.Namespace, folder: Path, stack: ExitStack) -> None
         for replica, was in zip(replicas, memory, strict=True)
     ]
     print(f"Each worker's private memory grew by {growth[0]:.0f} and {growth[1]:.0f} MiB")
+    print(f"At their peak they had {max(peak_mebibytes(it.workers[0]) for it in replicas):.0f} MiB resident")
     size = sum(path.stat().st_size for path in (folder / "journal").rglob("[0-9]*.hotels"))
     stored = redis.client.info()["used_memory"] if redis else (folder / "data/hotels.sqlite3").stat().st_size
     print(f"A copy takes {size / 2**20:.0f} MiB, and the store {stored / 2**20:.0f} MiB")

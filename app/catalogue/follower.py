@@ -1,18 +1,18 @@
-"""Keeps a machine's copy up with the store, and puts back what the store has lost."""
+"""Keeps a machine's copy up with the store."""
 
 import asyncio
 from contextlib import suppress
-from logging import ERROR, INFO
 
 from app.catalogue.copy import Copy
 from app.catalogue.faults import Faults
 from app.catalogue.history import History
+from app.catalogue.pacing import paced
+from app.catalogue.restorer import Restorer
 from app.catalogue.upkeep import Upkeep
-from app.logs import log
-from app.metrics import CATALOGUE_FAULTS, Metrics
+from app.metrics import Metrics
 from app.stores.base import StoreUnavailableError
 from app.stores.hotels import HotelStore, LostHotelsError, Page
-from ranker.catalogue.entries import entries_of, table_of
+from ranker.catalogue.entries import TableBuilder
 from ranker.catalogue.files import Part, add_part, paths_in
 
 POLL_SECONDS = 0.5
@@ -26,7 +26,7 @@ class Follower:
         self._faults = Faults("behind", metrics)
         self._upkeep: Upkeep | None = None  # it has threads, which a site without a catalogue is spared
         self._asked, self._next_round = asyncio.Event(), asyncio.Event()
-        self._is_copying = self._is_restoring = False
+        self._restorer, self._is_copying = Restorer(store, metrics), False
 
     async def start(self) -> None:
         """Return once the copy has all that the store has, or the store proves to be down."""
@@ -78,37 +78,29 @@ class Follower:
 
     async def _copy_a_page(self) -> bool:
         """Says whether there are more."""
+        if self._restorer.is_resting():
+            return False
         with suppress(LostHotelsError):
-            if not self._is_restoring and not await self._store.read(self._copy.cursor, 1):
+            if not self._restorer.is_unfinished and not await self._store.read(self._copy.cursor, 1):
                 return False
         self._is_copying, added = True, None
         async with self._copy.turn():
             if page := await self._next_page():
-                added = await asyncio.to_thread(self._add, page)
+                added = await self._add(page)
         await self._copy.look()
         self._tend(added)
         return bool(page and page.more)
 
     async def _next_page(self) -> Page | None:
-        if not self._is_restoring:  # a store that has some of them back may no longer notice its loss
+        if not self._restorer.is_unfinished:  # a store that has some back may no longer notice its loss
             with suppress(LostHotelsError):
                 return await self._store.read(self._copy.cursor, PAGE)
-        self._is_restoring = True
-        await self._restore()
-        self._is_restoring = False
-        return await self._store.read(None, PAGE)
+        return await self._restorer.restore(self._copy.parts)
 
-    def _add(self, page: Page) -> Part:
-        return add_part(self._copy.folder, table_of(page.entries), page.cursor)
-
-    async def _restore(self) -> None:
-        self._metrics.count(CATALOGUE_FAULTS, "lost")
-        log(ERROR, "catalogue lost", cause="The store has lost hotels. They are put back from this machine.")
-        for _, changes, _ in self._copy.parts:
-            for first in range(0, len(changes), PAGE):
-                rows = range(len(changes))[first : first + PAGE]
-                await self._store.write(await asyncio.to_thread(entries_of, changes, rows))
-        log(INFO, "catalogue restored")
+    async def _add(self, page: Page) -> Part:
+        builder = TableBuilder()
+        await paced(map(builder.add, page.entries))
+        return await asyncio.to_thread(add_part, self._copy.folder, builder.table(), page.cursor)
 
     def _tend(self, added: Part | None = None) -> None:
         if self._copy.parts:

@@ -1,6 +1,5 @@
 """What the service does with hotels: describe them, forget one, and tell what it has."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -10,6 +9,7 @@ import orjson
 from app.catalogue.copy import Copy
 from app.catalogue.follower import Follower
 from app.catalogue.history import History
+from app.catalogue.pacing import paced
 from app.errors import UnconfirmedError
 from app.live import LiveBundles
 from app.metrics import Metrics
@@ -37,23 +37,22 @@ class Catalogue:
     def tables(self) -> tuple[Changes, ...]:
         return self._copy.tables
 
-    async def put(self, item_id: str, body: bytes) -> None:
-        await self._write([self._reader().one(item_id, body)])
+    async def put(self, item_id: str, body: bytes, *, dry_run: bool = False) -> None:
+        await self._write([self._reader().one(item_id, body)], dry_run)
 
     async def post(self, body: bytes, *, dry_run: bool = False) -> int:
         """Returns the number of hotels."""
-        entries = await asyncio.to_thread(self._reader().several, body)
-        if entries and not dry_run:
-            await self._write(entries)
-        return len(entries)
+        latest = {entry.hotel: entry for entry in await paced(self._reader().several(body))}
+        await self._write(list(latest.values()), dry_run)
+        return len(latest)
 
-    async def delete(self, item_id: str) -> None:
-        await self._write([Entry(hash_hotel(item_id), NEW, DELETED)])
+    async def delete(self, item_id: str, *, dry_run: bool = False) -> None:
+        await self._write([Entry(hash_hotel(item_id), NEW, DELETED)], dry_run)
 
     async def get(self, item_id: str) -> Json | None:
         await self._follower.catch_up()
         wanted = np.array([hash_hotel(item_id)]), np.array([FOREVER])
-        found = []
+        found: list[Entry] = []
         for changes in self.tables():
             rows = changes.rows_at(*wanted)
             found += entries_of(changes, rows[rows != NO_ROW])
@@ -64,13 +63,16 @@ class Catalogue:
         loaded = self._live.current
         return HotelReader(self._site, loaded.bundle.schema if loaded else NO_SCHEMA)
 
-    async def _write(self, entries: Sequence[Entry]) -> None:
+    async def _write(self, entries: Sequence[Entry], dry_run: bool) -> None:
+        if dry_run or not entries:
+            return
         await self._follower.catch_up()  # a write could hide that the store has just gone back in time
         try:
             self._copy.prepare()  # or the change would be taken, and never served
             await self._store.write(entries)
         except (AhaError, StoreUnavailableError, UnreadableStateError) as error:
-            advice = str(error) if isinstance(error, AhaError | NeedsOperatorError) else "Send it again."
+            needs_operator = isinstance(error, AhaError | NeedsOperatorError | UnreadableStateError)
+            advice = str(error) if needs_operator else "Send it again."
             raise UnconfirmedError(f"The store did not confirm this. {advice}", str(error)) from None
         await self._follower.catch_up()
 

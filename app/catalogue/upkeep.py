@@ -41,7 +41,7 @@ class Upkeep:
     def _journal(self, history: History) -> None:
         try:
             while waiting := self._waiting:
-                history.add(waiting[0])
+                history.add(waiting[0], self._copy.parts)
                 waiting.popleft()
             self._journal_faults.end()
         except Exception as error:  # whatever it was, this thread must live to try again

@@ -14,7 +14,7 @@ from ranker.requests.limits import MAX_HOTEL_BATCH, MAX_PROPERTIES
 from ranker.requests.models import Json
 
 _PathId = Annotated[str, Path(alias="id", description="Percent-encoded.", examples=["h3"])]
-_DryRun = Annotated[bool, Query(description="Check the hotels, and store nothing.")]
+_DryRun = Annotated[bool, Query(description="Check the request, and change nothing.")]
 
 _EXAMPLE = {"properties": ["4 Star", "Pool"], "review_score": 8.7, "lat": 38.71, "lon": -9.14}
 _ROW: Json = {
@@ -61,9 +61,9 @@ def add_hotel_routes(app: FastAPI, catalogue: Catalogue) -> None:
         return AcceptedHotels(accepted=await catalogue.post(await request.body(), dry_run=dry_run))
 
     @app.put("/hotels/{id:text}", **_taking(_ROW, _EXAMPLE, 404))
-    async def put_hotel(request: Request, _id: _PathId) -> AcceptedHotels:
+    async def put_hotel(request: Request, _id: _PathId, dry_run: _DryRun = False) -> AcceptedHotels:
         """Describe a hotel, in place of all that was known of it. Every replica has it in two seconds."""
-        await catalogue.put(id_in_path(request, HOTEL_ID), await request.body())
+        await catalogue.put(id_in_path(request, HOTEL_ID), await request.body(), dry_run=dry_run)
         return AcceptedHotels(accepted=1)
 
     reading = guarded(404, 422)
@@ -77,6 +77,6 @@ def add_hotel_routes(app: FastAPI, catalogue: Catalogue) -> None:
         raise RefusalError(404, "The catalogue does not describe this hotel. Send it with PUT.")
 
     @app.delete("/hotels/{id:text}", status_code=204, **guarded(404, 422))
-    async def delete_hotel(request: Request, _id: _PathId) -> None:
+    async def delete_hotel(request: Request, _id: _PathId, dry_run: _DryRun = False) -> None:
         """Leave a hotel without details, even if a bundle has some. It can still be ranked."""
-        await catalogue.delete(id_in_path(request, HOTEL_ID))
+        await catalogue.delete(id_in_path(request, HOTEL_ID), dry_run=dry_run)

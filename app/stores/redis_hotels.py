@@ -14,7 +14,7 @@ from ranker.catalogue.files import Cursor
 
 ROWS, ORDER = b"aha:{hotels}", b"aha:{hotels}:order"
 SCRIPT = Path(__file__).with_name("hotels.lua").read_text(encoding="utf-8")
-WRITES_AT_ONCE = 500  # Redis answers no /rank while a script runs
+WRITES_AT_ONCE = 200  # Redis answers no /rank while a script runs
 VERSION_DIGITS = 16
 
 

@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 import orjson
 
 from ranker.arrays import Records
+from ranker.catalogue.files import FOLDER as CATALOGUE
 from ranker.disk import flush, writing_to
 from ranker.errors import AhaError
 from ranker.ids import NONE
@@ -135,11 +136,11 @@ def _clean(path: Path, size: int, erased: Erased) -> tuple[int, int]:
 
 
 def _require_journal(folder: Path) -> None:
-    """A journal may have no files yet, or none left, and may lie at the root of a volume."""
+    """A journal may have no files yet or none left, but a catalogue, and may lie at a volume's root."""
     if not files_in(folder):
         names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
         # Looking again, because a worker may have begun its first file meanwhile.
-        if (others := names - {LEDGER, "lost+found"}) and not files_in(folder):
+        if (others := names - {LEDGER, CATALOGUE, "lost+found"}) and not files_in(folder):
             raise AhaError(
                 f"{folder} holds no journal file, but other things, such as {min(others)}. Name the folder "
                 "in the service's AHA_JOURNAL. For a click log, use `aha train`."

@@ -166,7 +166,7 @@ _VALUE_FORMS = (
 )
 _A_VALUE = f"a number, true, false, null, or a string of up to {MAX_TEXT_LENGTH} characters"
 _VALUE_SCHEMA = {"type": ["number", "boolean", "string", "null"], "maxLength": MAX_TEXT_LENGTH}
-_OneValue = Annotated[
+OneValue = Annotated[
     object, _one_of(*_VALUE_FORMS, otherwise=f"Should be {_A_VALUE}"), WithJsonSchema(_VALUE_SCHEMA)
 ]
 _OneForEachHotel = Annotated[
@@ -179,5 +179,5 @@ _OneForEachHotel = Annotated[
     ),
     WithJsonSchema({"type": ["array", "null"], "items": _VALUE_SCHEMA, "maxItems": MAX_HOTELS}),
 ]
-Context = Annotated[dict[ColumnName, _OneValue], Field(max_length=MAX_COLUMNS, fail_fast=True)]
+Context = Annotated[dict[ColumnName, OneValue], Field(max_length=MAX_COLUMNS, fail_fast=True)]
 Fields = Annotated[dict[ColumnName, _OneForEachHotel], Field(max_length=MAX_COLUMNS, fail_fast=True)]

@@ -1,21 +1,25 @@
 """Machines that share a store and a journal, each with a copy of its own."""
 
+import asyncio
 import shutil
 from contextlib import asynccontextmanager
+from itertools import count
 from types import SimpleNamespace
 
 import orjson
 import pytest
 
-from app.catalogue import follower
+from app.catalogue import follower, pacing, restorer
+from app.catalogue.history import History
 from app.catalogue.hotels import open_catalogue
 from app.errors import UnconfirmedError
 from app.metrics import Board, Metrics
 from app.settings import Settings
-from app.stores.redis_hotels import ORDER
+from app.stores.redis_hotels import ORDER, ROWS, RedisHotels
 from ranker.catalogue.changes import merged
 from ranker.catalogue.entries import entries_of, table_of
 from ranker.catalogue.files import FOLDER, Cursor, add_part, merge_small, parts_in, paths_in
+from ranker.journal.erasures import remove_erased
 from ranker.site import NO_SITE
 from tests.app.stores.rig import in_loop, opened, until
 from tests.hotel_changes import change
@@ -54,8 +58,8 @@ def kms(tables):
     return [orjson.loads(entry.text or b"{}").get("km") for entry in entries]
 
 
-def many(count):
-    return orjson.dumps([{"item_id": i, "km": i} for i in range(count)])
+def many(hotels):
+    return orjson.dumps([{"item_id": i, "km": i} for i in range(hotels)])
 
 
 @in_loop
@@ -119,6 +123,58 @@ async def test_a_store_that_restarts_empty_gets_its_hotels_back(machine, redis, 
     assert capfd.readouterr().out.count('"catalogue lost"') == 1
 
 
+@pytest.mark.parametrize("writes_before_eviction", [1, 2])
+@in_loop
+async def test_a_store_that_evicts_the_hotels_while_they_are_put_back_gets_them_all(
+    machine, redis, monkeypatch, capfd, writes_before_eviction
+):
+    monkeypatch.setattr(restorer, "BATCH", 2)
+    monkeypatch.setattr(restorer, "FIRST_REST", 0.01)
+    write, writes = RedisHotels.write, count(1)
+
+    async def write_and_evict(store, entries):
+        await write(store, entries)
+        if next(writes) == writes_before_eviction:
+            redis.client.delete(ROWS)
+
+    async with machine("one") as one:
+        await one.post(many(6))
+        monkeypatch.setattr(RedisHotels, "write", write_and_evict)
+        redis.client.delete(ORDER)
+        await until(lambda: redis.client.zcard(ORDER) == 6)
+    assert "maxmemory-policy" in capfd.readouterr().out
+
+
+@in_loop
+async def test_a_loss_that_was_mended_does_not_alarm_a_new_machine(machine, redis, capfd):
+    async with machine("one") as one:
+        await one.post(many(3))
+        redis.client.flushall()
+        await one.get("1")
+    async with machine("new"):
+        assert capfd.readouterr().out.count('"catalogue lost"') == 1
+
+
+@pytest.mark.parametrize(("others_take", "pauses_wanted"), [(0, 30), (0.01, 2)])
+@in_loop
+async def test_reading_hotels_gives_way_to_other_requests_but_is_not_starved(
+    machine, monkeypatch, others_take, pauses_wanted
+):
+    clock = SimpleNamespace(now=0.0)
+
+    def tick():  # so that each hotel takes 0.1 ms
+        clock.now += 0.0001
+        return clock.now
+
+    monkeypatch.setattr(pacing, "perf_counter", tick)
+    async with machine("one") as one:
+        posting, pauses = asyncio.create_task(one.post(many(90), dry_run=True)), -1
+        while not posting.done():
+            pauses, clock.now = pauses + 1, clock.now + others_take
+            await asyncio.sleep(0)
+    assert (posting.result(), pauses) == (90, pauses_wanted)
+
+
 @in_loop
 async def test_a_damaged_copy_is_read_again(machine, tmp_path):
     async with machine("one") as one:
@@ -147,6 +203,23 @@ async def test_a_journal_that_fails_gets_the_changes_later(machine, tmp_path, ca
         await until(lambda: '"kind":"journal"' in capfd.readouterr().out)
         (tmp_path / "journal").mkdir()
     assert kms([part.changes for part in parts_in(tmp_path / "journal" / FOLDER)]) == [1, 2]
+
+
+def test_history_claims_no_change_that_another_worker_has_yet_to_journal(tmp_path):
+    entries = change("a", 10, km=1), change("b", 11, km=2)
+    copy = [add_part(tmp_path, table_of([one]), Cursor(1, one.version, one.hotel)) for one in entries]
+    history = History(tmp_path, days=30)
+    for part in reversed(copy):
+        history.add(part, copy)
+        changes, cursor = history.latest()
+        assert (kms([changes]), cursor) == ([1, 2], copy[1].cursor)
+
+
+@in_loop
+async def test_a_journal_that_holds_only_hotels_is_a_journal(machine, tmp_path):
+    async with machine("one") as one:
+        await one.post(many(1))
+    assert remove_erased(tmp_path / "journal") == (0, 0)
 
 
 def test_history_forgets_only_what_no_remaining_list_saw(tmp_path):

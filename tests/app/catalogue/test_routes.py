@@ -98,6 +98,7 @@ def test_a_hotel_is_put_read_and_deleted(site):
     changed(site, "DELETE", "/hotels/h2")
     assert site.client.get("/hotels/h2").status_code == 404
     assert changed(site, "PUT", "/hotels/%20h2", FILE[2]) == known
+    assert site.client.delete("/hotels/h2?dry_run=true").status_code == 204
     assert site.client.get("/hotels/h2").json() == {
         "item_id": "h2", "properties": ["3 Star", "Pool"], "km": 0.5, "chain": "A"
     }  # fmt: skip
@@ -110,6 +111,13 @@ def test_the_rows_of_one_hotel_join_as_in_a_file(site):
     assert site.client.get("/hotels/7").json() == wanted
 
 
+def test_json_lines_and_a_byte_order_mark_are_read_as_on_events(site):
+    lines = '\ufeff{"item_id": "l1"}\r\n{"item_id": "l2", "km": 2}\r\n'
+    assert site.client.post("/hotels", content=lines).json() == {"accepted": 2}
+    assert site.client.put("/hotels/l1", content='\ufeff{"km": 1}').is_success
+    assert [site.client.get(f"/hotels/{hotel}").json()["km"] for hotel in ("l1", "l2")] == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("row", "place"),
     [
@@ -118,6 +126,7 @@ def test_the_rows_of_one_hotel_join_as_in_a_file(site):
         ({"item_id": "unknown"}, "item_id"),
         ({"item_id": "x", "Km": "far"}, "Km"),
         ({"item_id": "x", "km": True}, "km"),
+        ({"item_id": "x", "K M": 1}, "K M"),
         ({"item_id": "x", "km": 1, "KM": 2}, "KM"),
         ({"item_id": "x", "size": "1,250"}, "size"),
         ({"item_id": "x", "size": [1]}, "size"),
@@ -145,6 +154,7 @@ def test_one_bad_row_refuses_them_all(site, row, place):
         ("POST", "/hotels", b"[" + b'{"item_id": "a"},' * MAX_HOTEL_BATCH + b'{"item_id": "a"}]', 422),
         ("POST", "/hotels", b" " * 2**21, 413),
         ("POST", "/hotels?dry_run=true", b'[{"item_id": "a"}]', 200),
+        ("PUT", "/hotels/a?dry_run=true", b"{}", 200),
         ("POST", "/hotels", b"[]", 200),
     ],
     ids=lambda value: str(value)[:24],

@@ -168,9 +168,11 @@ def test_entries_survive_merging_and_packing(history):
     changes, note = unpacked(
         np.concatenate(list(packed(merged([table_of([one]) for one in entries * 2]), [7])))
     )
-    assert (entries_of(changes, range(len(changes))), note) == (sorted(entries), [7])
+    assert (list(entries_of(changes, range(len(changes)))), note) == (sorted(entries), [7])
     latest = merged([changes], FOREVER)
-    assert entries_of(latest, range(len(latest))) == sorted({one.hotel: one for one in entries}.values())
+    assert list(entries_of(latest, range(len(latest)))) == sorted(
+        {one.hotel: one for one in entries}.values()
+    )
 
 
 def test_a_newer_format_is_refused():
