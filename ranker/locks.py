@@ -14,6 +14,15 @@ def still_at(path: Path, descriptor: int) -> bool:
         return False
 
 
+def try_lock(descriptor: int) -> bool:
+    """Take a file's lock if it is free. It lasts until the file is closed or its process dies."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 @contextmanager
 def locked(path: Path, mode: int = 0o666) -> Iterator[None]:
     """Wait for the lock that `path` names. It is an empty file, which is there only while it is held."""

@@ -15,7 +15,7 @@ def consume() -> None:
 
 class ConsumeCommand(TyperCommand):
     def make_context(self, *args: Any, **kwargs: Any) -> Any:
-        from app.kafka.settings import OWN, SHARED, ConsumerSettings
+        from app.kafka.settings import CONSUMER_ONLY, SHARED_WITH_SERVICE, ConsumerSettings
 
         def run(settings: ConsumerSettings) -> None:
             if not find_spec("confluent_kafka"):
@@ -26,4 +26,6 @@ class ConsumeCommand(TyperCommand):
 
             consumer.consume(settings)
 
-        return command_for(run, ConsumerSettings, OWN + SHARED, self.help).make_context(*args, **kwargs)
+        return command_for(
+            run, ConsumerSettings, CONSUMER_ONLY + SHARED_WITH_SERVICE, self.help
+        ).make_context(*args, **kwargs)

@@ -18,7 +18,7 @@ from ranker.catalogue.files import (
 )
 from ranker.errors import AhaError
 from ranker.features.overlay import warm_overlay
-from ranker.journal.format import lock
+from ranker.locks import try_lock
 
 TURN_PAUSE = 0.005  # seconds
 
@@ -47,7 +47,9 @@ class Copy:
         """Take up what any worker has written."""
         if paths_in(self.folder) != [part.path for part in self.parts]:
             self.parts = await asyncio.to_thread(self._open)
-            self.tables = tuple(part.changes for part in self.parts) or self.tables
+            tables = tuple(part.changes for part in self.parts)
+            if _version(tables) >= _version(self.tables):  # a copy that is read again is behind at first
+                self.tables = tables
 
     def _open(self) -> list[Part]:
         try:
@@ -67,7 +69,7 @@ class Copy:
         """To add a part. Within it, `parts` are all there are."""
         self.prepare()
         with self._opened(".adding") as descriptor:
-            while not lock(descriptor):
+            while not try_lock(descriptor):
                 await asyncio.sleep(TURN_PAUSE)
             await self.look()
             yield
@@ -75,7 +77,7 @@ class Copy:
     def merge(self) -> None:
         """It may take seconds, and new parts are added meanwhile."""
         with self._opened(".merging") as descriptor:
-            if lock(descriptor):
+            if try_lock(descriptor):
                 merge_small(parts_in(self.folder, self.parts), FOREVER)
 
     @contextmanager
@@ -85,3 +87,7 @@ class Copy:
             yield descriptor
         finally:
             os.close(descriptor)
+
+
+def _version(tables: tuple[Changes, ...]) -> int:
+    return max((changes.version for changes in tables), default=0)

@@ -57,7 +57,8 @@ class Drift:
         count, unknown = len(self._knots), np.isnan(matrix)
         unknown[:, count:] |= matrix[:, count:] == RARE
         numbers = matrix[:, :count, None]
-        steps = (self._knots < numbers).sum(axis=2) + (self._knots <= numbers).sum(axis=2)  # 0 for NaN
+        # As `_steps` counts: even between two knots, and odd at one. NaN is at step 0, which adds nothing.
+        steps = (self._knots < numbers).sum(axis=2) + (self._knots <= numbers).sum(axis=2)
         return Reading(
             len(matrix), unknown.sum(axis=0), self._percentiles[np.arange(count), steps].sum(axis=0)
         )
@@ -74,5 +75,5 @@ def _steps(knots: Floats, gauss: Floats) -> tuple[Floats, Doubles]:
     """The distinct knots, and the percentile below the first, at it, between it and the next, and so on."""
     distinct, first = np.unique(knots, return_index=True)
     at_knots = [NormalDist().cdf(score * math.sqrt(2)) for score in gauss[first].tolist()]
-    between = np.interp(np.arange(0, len(distinct) - 0.75, 0.5), np.arange(len(distinct)), at_knots)
+    between = np.interp(np.arange(2 * len(distinct) - 1) / 2, np.arange(len(distinct)), at_knots)
     return distinct, np.concatenate([[0], between, [1]])

@@ -23,7 +23,8 @@ def count_unknown_list_fields(body: bytes, metrics: Metrics) -> None:
 def count_unlearnt_columns(request: RankRequest, schema: Schema, metrics: Metrics) -> None:
     sent = {label_of("context", name) for name in request.context or ()}
     sent |= {label_of("fields", name) for name in request.fields or ()}
-    _count(sent and sent - {column.label for column in schema.columns}, metrics)
+    if sent:
+        _count(sent - {column.label for column in schema.columns}, metrics)
 
 
 def _count(labels: set[str], metrics: Metrics) -> None:

@@ -13,7 +13,7 @@ from app.journal.threads import DiskThread
 from ranker.disk import NO_ROOM
 from ranker.errors import AhaError
 from ranker.journal import format as journal
-from ranker.locks import still_at
+from ranker.locks import still_at, try_lock
 
 ROTATE_BYTES = 64 * 1024 * 1024
 
@@ -30,7 +30,7 @@ class OpenFile:
         draft = self.path.with_name(f".{self.path.name}")
         self._descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, journal.FILE_MODE)
         try:
-            journal.lock(self._descriptor)
+            try_lock(self._descriptor)
             _let_group_write(draft, journal.FILE_MODE)
             self.append(journal.HEADER)
             draft.rename(self.path)

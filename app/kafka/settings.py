@@ -29,8 +29,8 @@ class ConsumerSettings(Settings):
     )
 
 
-OWN = [name for name in ConsumerSettings.model_fields if name not in Settings.model_fields]
-SHARED = [
+CONSUMER_ONLY = [name for name in ConsumerSettings.model_fields if name not in Settings.model_fields]
+SHARED_WITH_SERVICE = [
     *("site", "journal", "journal_days", "data_dir", "redis_url", "redis_cluster", "redis_password"),
     *("write_timeout_ms", "host", "api_keys", "allow_anonymous", "allowed_hosts", "log_level"),
 ]

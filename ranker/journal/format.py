@@ -4,7 +4,6 @@ docs/journal.md describes the lines. A worker holds a lock on its `.open.jsonl` 
 `.jsonl` when it is done. An open file whose lock is free was left by a dead worker, and counts as closed.
 """
 
-import fcntl
 import os
 import re
 import socket
@@ -17,7 +16,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from ranker.errors import AhaError
-from ranker.locks import still_at
+from ranker.locks import still_at, try_lock
 
 FORMAT = 2  # it adds `context`, `fields`, bookings and a site's own actions to 1, so both are read alike
 HEADER = orjson.dumps({"kind": "journal", "format": FORMAT}, option=orjson.OPT_APPEND_NEWLINE)
@@ -60,15 +59,6 @@ def journal_files(folder: Path) -> list[Path]:
     return [found[name] for name in sorted(found)]
 
 
-def lock(descriptor: int) -> bool:
-    """Take a file's lock if it is free. It lasts until the file is closed or its process dies."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 @contextmanager
 def claim(path: Path) -> Iterator[bool]:
     """Hold a file, so as to replace, rename or delete it. False if it is gone, being written, or claimed."""
@@ -79,7 +69,7 @@ def claim(path: Path) -> Iterator[bool]:
         return
     try:
         # Whoever held the lock before may have moved the file since we opened it.
-        yield lock(descriptor) and still_at(path, descriptor)
+        yield try_lock(descriptor) and still_at(path, descriptor)
     finally:
         os.close(descriptor)
 

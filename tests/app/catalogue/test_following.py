@@ -10,6 +10,7 @@ import orjson
 import pytest
 
 from app.catalogue import follower, pacing, restorer
+from app.catalogue.copy import Copy
 from app.catalogue.history import History
 from app.catalogue.hotels import open_catalogue
 from app.errors import UnconfirmedError
@@ -183,6 +184,20 @@ async def test_a_damaged_copy_is_read_again(machine, tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     async with machine("one") as one:
         assert kms(one.tables()) == [0, 1, 2]
+
+
+@in_loop
+async def test_a_deleted_copy_serves_whole_until_it_has_been_read_again(tmp_path):
+    entries, copy = [change("a", 10, km=1), change("b", 11, km=2)], Copy(tmp_path)
+    copy.prepare()
+    add_part(copy.folder, table_of(entries), Cursor(1, 11, 0))
+    await copy.look()
+    copy.parts[0].path.unlink()
+    for entry in entries:
+        add_part(copy.folder, table_of([entry]), Cursor(1, entry.version, 0))
+        await copy.look()
+        assert kms(copy.tables) == [1, 2]
+    assert len(copy.tables) == 2
 
 
 @in_loop

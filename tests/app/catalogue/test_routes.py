@@ -12,7 +12,11 @@ import aha as api
 from aha.evaluation import _read_for
 from ranker.bundle import registry
 from ranker.ids import hash_hotel, hash_name
+from ranker.requests.errors import InvalidRequestError
+from ranker.requests.hotels import HotelReader
 from ranker.requests.limits import MAX_HOTEL_BATCH, MAX_PROPERTIES
+from ranker.schema import NO_SCHEMA
+from ranker.site import Site
 from tests.made_up import TINY, aha, random_rows, write_csv
 from tests.service import running_service, wait_for
 from training.dataset.examples import examples_of
@@ -230,3 +234,10 @@ def test_retraining_needs_no_hotel_file(site, tmp_path):
     hotels = hotels_of(bundle.tables, bundle.schema)
     assert hotels.columns["floors"][hotels.ids == hash_hotel("h39")] == 39, ran
     assert hash_name("Sauna") in bundle.tables.property_ids
+
+
+def test_a_sites_own_name_for_a_coordinate_is_stored_as_ours():
+    reader = HotelReader(Site(columns={"lat": "Breite"}), NO_SCHEMA)
+    assert reader.one("a", b'{"breite": 1.5}').text == b'{"properties":[],"lat":1.5}'
+    with pytest.raises(InvalidRequestError, match="twice"):
+        reader.one("a", b'{"breite": 1.5, "lat": 2}')

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from aha.cli.main import cli
 from app.kafka import clients
-from app.kafka.settings import OWN, ConsumerSettings
+from app.kafka.settings import CONSUMER_ONLY, ConsumerSettings
 from app.metrics import Board, Metrics
 from app.settings import variable
 from ranker.errors import AhaError
@@ -196,5 +196,8 @@ def test_a_plain_install_names_the_extra(monkeypatch):
 
 
 def test_the_table_in_the_docs_is_current():
-    rows = (f"| `{variable(name)}` | {ConsumerSettings.model_fields[name].description} |" for name in OWN)
+    rows = (
+        f"| `{variable(name)}` | {ConsumerSettings.model_fields[name].description} |"
+        for name in CONSUMER_ONLY
+    )
     assert "\n".join(rows) in (Path(__file__).parents[3] / "docs/kafka.md").read_text()
