@@ -28,12 +28,12 @@ def cache_folder() -> Path:
 
 @functools.cache
 def _digest(folder: Path) -> str:
-    """A digest of what compiled code may use: its own folder, and the compiled code, records and ids here."""
-    digest = hashlib.sha256()
-    for path in sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
+    """Of what compiled code may use: its own folder, and all the ranker's compiled code, records and ids."""
+    digest, ranker = hashlib.sha256(), Path(__file__).parent
+    for path in sorted({*folder.glob("*.py"), *ranker.rglob("*.py")}):
         source = path.read_bytes()
         compiled_in = path.name in CONSTANTS or b"ranker.jit" in source or b"np.dtype(" in source
-        if compiled_in or path.parent != Path(__file__).parent:
+        if compiled_in or path.parent == folder != ranker:
             digest.update(source)
     return digest.hexdigest()[:16]
 

@@ -54,6 +54,13 @@ def test_the_cache_is_not_stale_after_a_callee_or_a_constant_changes(root, name,
     assert run(root) == (2, False)
 
 
+def test_the_cache_follows_compiled_code_in_other_folders_too(root):
+    assert run(root) == (1, False)
+    with (root / "ranker/catalogue/changes.py").open("a") as file:
+        file.write("CHANGED = True\n")
+    assert run(root) == (1, False)
+
+
 def test_where_nothing_can_be_written_it_compiles_or_reads_what_is_there(root):
     assert run(root, first=NO_WRITING) == (1, False)
     assert run(root) == (1, False)
