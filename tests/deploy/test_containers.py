@@ -125,7 +125,7 @@ def test_compose_prepares_the_demo_in_the_volume_that_it_serves(monkeypatch):
 def test_the_page_may_call_through_the_published_port(name, monkeypatch):
     access = Access(settings_of(composed(AHA_PORT="9000")["serve"], monkeypatch))
     host = name + b":9000"
-    access.check("GET", {b"host": host})
+    access.check("GET", "/demo", {b"host": host})
     access.check("POST", {b"host": host, b"origin": b"http://" + host})
     with pytest.raises(RefusalError):
         access.check("POST", {b"host": host, b"origin": b"http://example.com"})
