@@ -126,9 +126,9 @@ def test_the_page_may_call_through_the_published_port(name, monkeypatch):
     access = Access(settings_of(composed(AHA_PORT="9000")["serve"], monkeypatch))
     host = name + b":9000"
     access.check("GET", "/demo", {b"host": host})
-    access.check("POST", {b"host": host, b"origin": b"http://" + host})
+    access.check("POST", "/rank", {b"host": host, b"origin": b"http://" + host})
     with pytest.raises(RefusalError):
-        access.check("POST", {b"host": host, b"origin": b"http://example.com"})
+        access.check("POST", "/rank", {b"host": host, b"origin": b"http://example.com"})
 
 
 def test_compose_only_reads_real_bundles_and_shows_no_demo(tmp_path, monkeypatch):
