@@ -79,9 +79,8 @@ class Bundle(Scorers):
 
     def check(self, sent: Sent) -> None:
         """Refuse a value of another kind than its column had in training. `score` takes one for missing."""
-        forms = np.bitwise_or.reduce(
-            1 << forms_of(sent.values), axis=0
-        ).tolist()  # a bit for each that occurs
+        bits = 1 << forms_of(sent.values)
+        forms = np.bitwise_or.reduce(bits, axis=0).tolist()  # by column: a bit for each form that occurs
         for sent_id, occurring in zip(sent.columns.tolist(), forms, strict=True):
             if (column := self._sent_columns.get(sent_id)) and occurring & ~ACCEPTED[column.kind]:
                 raise ColumnError(column.scope, column.name, f"it should be {EXPECTED[column.kind]}, or null")

@@ -1,8 +1,5 @@
 """From a checked request to the order of its answer, in the same steps for the service and for Python."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from ranker.arrays import Doubles
 from ranker.bundle.blend import best_first
 from ranker.bundle.bundle import Bundle
@@ -10,21 +7,8 @@ from ranker.ids import hash_id
 from ranker.lists import NOTHING_SENT, ColumnError, Lists, Sent, one_list, read_sent
 from ranker.pages import arrange
 from ranker.requests.errors import Fault, InvalidRequestError
-from ranker.requests.models import Event, RankRequest
-from ranker.requests.records import history_of
+from ranker.requests.models import RankRequest
 from ranker.schema import column_id
-
-
-class Item(NamedTuple):
-    item_id: str
-    score: float
-
-
-def rank(request: RankRequest, bundle: Bundle, events: Sequence[Event] = ()) -> list[Item]:
-    """What `/rank` would answer once `/events` had been sent these events."""
-    lists = list_of(request, columns_sent(request, bundle), *history_of(request, events))
-    scores = bundle.score(lists).blend
-    return [Item(request.impressions[i], float(scores[i])) for i in served_order(request, scores)]
 
 
 def columns_sent(request: RankRequest, bundle: Bundle | None) -> Sent:

@@ -7,16 +7,14 @@ import httpx
 import numpy as np
 import pytest
 
+import aha
 from app.health.sampling import ONE_IN
 from ranker.bundle.bundle import load_bundle
 from ranker.bundle.registry import current_bundle
 from ranker.events import Action, site_code
 from ranker.ids import hash_id
 from ranker.journal.erasures import remove_erased
-from ranker.requests import ordering
-from ranker.requests.models import parse_events, parse_rank_request
 from ranker.schema import MAX_COLUMNS, MAX_NAME_LENGTH
-from ranker.site import read_site
 from tests import journals
 from tests.app.probing import journaled, metric, stored
 from tests.service import running_service, wait_for
@@ -100,9 +98,9 @@ def test_the_service_python_and_the_journal_give_the_same_scores(service, client
 
     bundle = load_bundle(current_bundle(service.folder / "models"), "cpu")
     assert [action.name for action in bundle.schema.actions] == ["wish"]
-    request = parse_rank_request(json.dumps({"session_id": "same", "user_id": "same"} | HOTELS | COLUMNS))
-    sent = parse_events(json.dumps(events).encode(), read_site(service.folder / "site.toml"))
-    assert dict(ordering.rank(request, bundle, sent[::-1])) == pytest.approx(scores, abs=1e-6)
+    model = aha.load(service.folder / "models", site=service.folder / "site.toml")
+    ranked = model.rank(session_id="same", user_id="same", events=events[::-1], **HOTELS, **COLUMNS)
+    assert dict(ranked) == pytest.approx(scores, abs=1e-6)
 
     log = read_journal(service.journal)
     mine = log.sessions == hash_id("same")
