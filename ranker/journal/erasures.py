@@ -16,7 +16,7 @@ from ranker.catalogue.files import FOLDER as CATALOGUE
 from ranker.disk import flush, writing_to
 from ranker.errors import AhaError
 from ranker.ids import NONE
-from ranker.journal.entries import Entry, clicks_of, files_in, scan, session_of, user_of
+from ranker.journal.entries import Entry, clicks_of, files_in, scan, session_of, skim, user_of
 from ranker.journal.format import (
     ERASURES,
     FILE_MODE,
@@ -68,7 +68,7 @@ class Erased:
 def find_erased(folders: Iterable[Path]) -> Erased:
     erased, folders = Erased(), list(folders)
     files = [path for folder in folders for path in files_in(folder)]
-    scan(files, erasure=erased.note)
+    skim(files, erasure=erased.note)
     erased.add_ledgers(folders)
     if erased.users:
         scan(files, event=erased.follow, rank=erased.follow)

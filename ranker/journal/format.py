@@ -7,7 +7,7 @@ docs/journal.md describes the lines. A worker holds a lock on its `.open.jsonl` 
 import os
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +20,7 @@ from ranker.locks import still_at, try_lock
 
 FORMAT = 2  # it adds `context`, `fields`, bookings and a site's own actions to 1, so both are read alike
 HEADER = orjson.dumps({"kind": "journal", "format": FORMAT}, option=orjson.OPT_APPEND_NEWLINE)
+KINDS = frozenset({"event", "rank", "erasure"})  # of the lines after the header
 OPEN, CLOSED = ".open.jsonl", ".jsonl"
 ERASURES = ".erasures"  # before either suffix, in the name of a file that holds erasures
 ROTATE_SECONDS = 3_600  # a worker closes a file at this age
@@ -86,7 +87,9 @@ def from_hex(digits: str) -> int:
 class Reader:
     """Reads files that may be growing, closing or expiring meanwhile."""
 
-    def __init__(self) -> None:
+    def __init__(self, unwanted: Iterable[str] = ()) -> None:
+        """Lines that begin with an `unwanted` kind, as the service writes them, are not even parsed."""
+        self._unwanted = tuple(f'{{"kind":"{kind}",'.encode() for kind in unwanted)
         self.torn = 0  # lines skipped because they were cut short or damaged
 
     def entries(self, path: Path) -> Iterator[dict[str, Any]]:
@@ -99,6 +102,8 @@ class Reader:
             return
         with file:
             for number, line in enumerate(file):
+                if number and line.startswith(self._unwanted):
+                    continue
                 entry = _parse(line)
                 if entry is None:
                     self.torn += 1

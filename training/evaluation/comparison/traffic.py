@@ -10,12 +10,19 @@ import numpy as np
 from ranker.arrays import Ints, Records
 from ranker.events import EVENT, Action
 from ranker.ids import NONE, plain_name
-from ranker.journal.entries import Entry, files_in, scan, session_of, user_of
+from ranker.journal.entries import Entry, files_in, session_of, skim, user_of
 from ranker.journal.erasures import find_erased
 from training.dataset.bookings import join_bookings
 from training.dataset.lateness import lateness_of
 from training.logs.journal.clicks import Click, Clicks, by_ranking
-from training.logs.journal.entries import action_of, answer_of, is_replayed, record_of, scan_numbered
+from training.logs.journal.entries import (
+    action_of,
+    answer_of,
+    is_replayed,
+    record_of,
+    scan_events,
+    skim_rankings,
+)
 from training.logs.log import SIMULATED_PREFIX
 
 SliceField = Literal["platform", "device"]
@@ -81,10 +88,10 @@ class Traffic(NamedTuple):
 
 def read_traffic(folder: Path, since: int = 0, by: SliceField | None = None) -> Traffic:
     files, reader = files_in(folder), _Reader(folder, since, by)
-    torn = scan_numbered(files, "event", reader.add_event)
-    scan_numbered(files, "rank", reader.clicks.offer)
+    torn = scan_events(files, reader.add_event)
+    skim_rankings(files, reader.clicks.offer)
     reader.join()
-    scan(files, rank=reader.add_ranking)
+    skim(files, rank=reader.add_ranking)
     return reader.traffic(torn)
 
 

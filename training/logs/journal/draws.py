@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ranker.ids import NONE
-from ranker.journal.entries import Entry, files_in, scan, session_of, user_of
+from ranker.journal.entries import Entry, files_in, session_of, skim, user_of
 from ranker.journal.erasures import find_erased
 from training.logs.journal.clicks import Click, Clicks
-from training.logs.journal.entries import answer_of, is_replayed, scan_numbered
+from training.logs.journal.entries import answer_of, is_replayed, scan_events, skim_rankings
 from training.logs.journal.shown import places_of
 
 
@@ -51,10 +51,10 @@ def read_draws(folder: Path) -> Draws:
         if session_of(event) in by_session and not erased.covers(event):
             clicks.add(event, file)
 
-    scan(files, rank=add_ranking)
+    skim(files, rank=add_ranking)
     if by_session:
-        scan_numbered(files, "event", add_event)
-        scan_numbered(files, "rank", clicks.offer)
+        scan_events(files, add_event)
+        skim_rankings(files, clicks.offer)
         clicks.join()
     # A later click depends on what the visitor has already taken, and so on where the draw had put that.
     firsts: dict[int, Click] = {}

@@ -2,8 +2,10 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -11,20 +13,26 @@ from ranker.arrays import Ints, Records
 from ranker.catalogue.changes import ORIGINAL
 from ranker.events import ACTIONS, EVENT, Action, event_fields
 from ranker.ids import hash_hotel
-from ranker.journal.entries import Entry, clicks_of, scan, session_of
+from ranker.journal.entries import Entry, clicks_of, scan, session_of, skim
 from ranker.journal.format import from_hex
 from ranker.lists import NOTHING_SENT, Lists, Sent, one_list, read_sent
 
 _REPLAYED = re.compile(r"(sim-)?replay-[0-9a-f]{8}-")  # how `aha replay` begins its session ids
 
 
-def scan_numbered(files: Sequence[Path], kind: str, handler: Callable[[Entry, int], object]) -> int:
-    """Like `scan`, for one kind of line. The handler also gets the number of the line's file."""
+class Handler(Protocol):
+    def __call__(self, line: Entry, /, file: int) -> object:
+        """`file` is the number of the line's file."""
 
-    def scan_one(number: int) -> int:
-        return scan([files[number]], **{kind: lambda entry: handler(entry, number)})
 
-    return sum(map(scan_one, range(len(files))))
+def scan_events(files: Sequence[Path], handler: Handler) -> int:
+    """Returns how many lines were torn, of any kind."""
+    return sum(scan([path], event=partial(handler, file=number)) for number, path in enumerate(files))
+
+
+def skim_rankings(files: Sequence[Path], handler: Handler) -> None:
+    for number, path in enumerate(files):
+        skim([path], rank=partial(handler, file=number))
 
 
 def is_replayed(entry: Entry) -> bool:

@@ -9,12 +9,19 @@ import numpy as np
 from ranker.arrays import Ints
 from ranker.events import EVENT, site_code
 from ranker.ids import NONE, hash_id, hash_name
-from ranker.journal.entries import Entry, scan, session_of, user_of
+from ranker.journal.entries import Entry, session_of, skim, user_of
 from ranker.journal.erasures import Erased
 from ranker.lists import CONTEXT, Lists
 from training.logs.journal.clicks import CLICKED_AGAIN, REPLAYED, TORN, UNJOINED, Click, Clicks
 from training.logs.journal.columns import Columns
-from training.logs.journal.entries import answer_of, is_replayed, list_of, record_of, scan_numbered
+from training.logs.journal.entries import (
+    answer_of,
+    is_replayed,
+    list_of,
+    record_of,
+    scan_events,
+    skim_rankings,
+)
 from training.logs.journal.rankings import Ranking
 from training.logs.journal.served import Packed, ServedRankings, stack
 from training.logs.log import CLICKOUT, SIMULATED_PREFIX, Log
@@ -25,10 +32,10 @@ DEGRADED = "click on a degraded ranking"
 def log_of(files: Sequence[Path], erased: Erased) -> Log:
     """Its events are in order of arrival, with their repeats. Only the lists that led to a click are kept."""
     journal = _Journal(erased)
-    journal.dropped[TORN] = scan_numbered(files, "event", journal.add_event)
-    scan_numbered(files, "rank", journal.offer)
+    journal.dropped[TORN] = scan_events(files, journal.add_event)
+    skim_rankings(files, journal.offer)
     journal.join()
-    scan(files, rank=journal.add_ranking)
+    skim(files, rank=journal.add_ranking)
     return journal.log()
 
 
