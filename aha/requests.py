@@ -27,6 +27,8 @@ from ranker.tables import Tables
 
 UNNAMED_SESSION = "this session"
 
+_PLAIN = str | int | None
+
 
 def rank(bundle: Bundle, explainer: Explainer, site: Site, arguments: Json) -> Ranking[Any]:
     given = {name: value for name, value in arguments.items() if value is not None}
@@ -106,18 +108,20 @@ def _is_frame(value: Any) -> bool:
 
 def _as_json(value: Any, place: str) -> Any:
     """Arrays become lists, frames dicts of them, dates text, and whatever stands for missing None."""
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, _PLAIN):
         return value
+    if isinstance(value, float):
+        return float(value) if value == value else None
+    if isinstance(value, list):  # the commonest cases come first
+        return [_as_json(part, place) for part in value]
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{type(value).__name__}[us]")  # as a finer one would become a number
     if isinstance(value, np.generic):
         return _as_json(value.item(), place)
-    if isinstance(value, float | Decimal | date) and value != value:
+    if isinstance(value, Decimal | date) and value != value:
         return None
     if isinstance(value, Decimal):
         return int(value) if value.is_finite() and value == int(value) else float(value)
-    if isinstance(value, float):
-        return value
     if isinstance(value, date | UUID):
         return str(value)
     if _is_frame(value):
