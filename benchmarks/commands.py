@@ -23,20 +23,22 @@ def timed(name: str, *arguments: object, times: int = 1) -> None:
 
 def main(folder: Path) -> None:
     log, models, journal = folder / "train.csv", folder / "models", folder / "journal"
-    where = "--models", models
+    hotels, where = folder / "item_metadata.csv", ("--models", models)
     print("| command | seconds |\n|---|--:|")
     for name in ("--help", "train --help", "serve --help"):
         timed(name, times=5)
     timed("simulate --sessions 2000", "--out", folder)
-    timed("train", log, "--items", folder / "item_metadata.csv", *where)
+    timed("site", log, hotels, "--out", folder / "site.toml")
+    timed("train", log, "--items", hotels, *where)
+    timed("models list", *where)
+    for name in ("models stage", "models promote"):  # on so small a log, the gate may have held it back
+        timed(name, versions(models)[0], *where)
     timed("evaluate", log, *where)
     timed("predict", hide_last_clicks(folder), "--out", folder / "submission.csv", *where)
     timed("score", folder / "submission.csv", log)
-    timed("models list", *where)
-    for name in ("models stage", "models promote"):
-        timed(name, versions(models)[0], *where)
     journal.mkdir()
     with running_service(models, {"AHA_JOURNAL": journal}) as service:
+        timed("hotels load", hotels, "--url", service.url)
         timed("replay", log, "--url", service.url)
         # A replay's visitors are neither compared nor trained on.
         searches, habits = live.draw_searches(range(2000)), live.Habits(live.Funnel.LIST)

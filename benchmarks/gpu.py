@@ -19,6 +19,7 @@ from benchmarks.launch.service import running_service
 from benchmarks.load import load, request
 from benchmarks.reference import Visits, simulated
 from ranker.bundle.bundle import TOLERANCE, load_bundle
+from ranker.bundle.registry import set_current
 from ranker.errors import AhaError
 from training.dataset.examples import examples_of
 from training.logs import read_hotels, read_log
@@ -39,6 +40,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as models:
             started = time.perf_counter()
             path, manifest = train(log, hotels, Recipe(changes=[f"network.device={device}"]), Path(models))
+            set_current(Path(models), path.name)  # or, if the gate objects, the rule would be timed
             mrr = manifest.validation["mrr"]["blend"]
             print(f"{device}: trained in {time.perf_counter() - started:.0f} s; simulated MRR {mrr:.4f}")
 

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from benchmarks.reference import AHA, FOLDER, simulated
+from ranker.bundle.registry import set_current, versions
 from training.simulator import HOTELS_FILE, LOG_FILE
 
 
@@ -48,6 +49,7 @@ def main(sessions: int) -> None:
     data, models = simulated(sessions), FOLDER / f"models-{sessions}"
     other = simulated(round(sessions / 3.3), seed=1)
     run("train", data / LOG_FILE, "--items", data / HOTELS_FILE, "--models", models)
+    set_current(models, versions(models)[-1])  # whatever the gate said, and whatever an earlier run left
     run("predict", hide_last_clicks(other), "--models", models, "--out", FOLDER / "submission.csv")
 
 
