@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import hiredis
 from redis.asyncio import Connection, ConnectionPool, Redis, RedisCluster, Sentinel, SSLConnection
@@ -18,10 +19,20 @@ from app.stores.redis_url import Address, Endpoint
 
 Command = tuple[str | bytes | int, ...]
 Server = str | None  # a Cluster's master, as host:port. None leaves the choice to redis-py.
+Replies = asyncio.Future[list[Any] | StoreUnavailableError]
 
 SENTINEL_PAUSE = 1.0  # seconds between two questions for the master's address
 
 _pack: Any = hiredis.pack_command  # its stub allows a command only one word
+
+
+class Call(NamedTuple):
+    commands: Sequence[Command]
+    replies: Replies  # each command's reply, or its error
+
+    def answer(self, replies: list[Any]) -> None:
+        if not self.replies.done():
+            self.replies.set_result(replies)
 
 
 class Client:
@@ -33,19 +44,22 @@ class Client:
         pool = ConnectionPool(kind, host=host, port=port, **_common(patience), **endpoint.options)
         self._redis: Any = Redis.from_pool(pool)
 
-    async def execute(self, commands: Sequence[Command], server: Server) -> list[Any]:
-        """Each command's reply, or its error.
+    async def execute(self, calls: Sequence[Call], server: Server) -> None:
+        """Send the calls together, and answer each as soon as its replies have come.
 
-        redis-py's pipeline does the same, but packs in Python and starts a timer for each reply, which
-        every /rank would pay for.
+        redis-py's pipeline packs in Python and starts a timer for each reply, which every /rank would pay
+        for. It also waits for the last reply, so busy callers would fall into step, and leave us and Redis
+        idle by turns.
         """
         pool = self._redis.connection_pool
         connection = await pool.get_connection()
         patience, connection.socket_timeout = connection.socket_timeout, None
         try:
             async with asyncio.timeout(patience):  # redis-py closes a connection that is interrupted
-                await connection.send_packed_command(b"".join(map(_pack, commands)))
-                return [await self._reply(connection, command) for command in commands]
+                packed = [_pack(command) for call in calls for command in call.commands]
+                await connection.send_packed_command(b"".join(packed))
+                for call in calls:
+                    call.answer([await self._reply(connection, command) for command in call.commands])
         finally:
             connection.socket_timeout = patience
             await pool.release(connection)
@@ -115,13 +129,15 @@ class ClusterClient(Client):
         )
         self._starting = asyncio.Lock()
 
-    async def execute(self, commands: Sequence[Command], server: Server) -> list[Any]:
+    async def execute(self, calls: Sequence[Call], server: Server) -> None:
         await self._find_nodes()
         pipeline, target = self._redis.pipeline(), server and self._redis.get_node(node_name=server)
-        for command in commands:
-            pipeline.execute_command(*command, target_nodes=target)
-        replies: list[Any] = await pipeline.execute(raise_on_error=False)
-        return replies
+        for call in calls:
+            for command in call.commands:
+                pipeline.execute_command(*command, target_nodes=target)
+        replies = iter(await pipeline.execute(raise_on_error=False))
+        for call in calls:
+            call.answer(list(islice(replies, len(call.commands))))
 
     async def _find_nodes(self) -> None:
         # redis-py would ask the first shard for the list of commands, and not start while that one is down.

@@ -4,12 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice, repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 from app.stores.base import StoreUnavailableError
 from app.stores.deadlines import Deadlines
-from app.stores.redis_clients import Client, Command, Server
+from app.stores.redis_clients import Call, Client, Command, Replies, Server
 from app.stores.redis_errors import FAILURES, code, explained
 from app.stores.redis_steps import SCRIPT
 
@@ -17,19 +16,12 @@ MAX_WAITING = 10_000  # calls in one lane
 MAX_PIPELINES = 4  # under way in one lane, each on a connection of its own
 RETRY_PAUSE = 0.02  # seconds
 
-Replies = asyncio.Future[list[Any] | StoreUnavailableError]
-
-
-class _Call(NamedTuple):
-    commands: Sequence[Command]
-    replies: Replies
-
 
 @dataclass
 class _Lane:
     """The reads, or the writes, for one server. One that is held up does not hold up the others."""
 
-    waiting: list[_Call] = field(default_factory=list)
+    waiting: list[Call] = field(default_factory=list)
     pipelines: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_PIPELINES))
 
 
@@ -93,21 +85,17 @@ class Pipelines:
             task = asyncio.create_task(self._flush(lane, server))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        lane.waiting.append(_Call(commands, replies))
+        lane.waiting.append(Call(commands, replies))
         return replies
 
     async def _flush(self, lane: _Lane, server: Server) -> None:
         async with lane.pipelines:
             calls, lane.waiting = [call for call in lane.waiting if not call.replies.done()], []
-            commands = [command for call in calls for command in call.commands]
             try:
-                replies = iter(await self.client.execute(commands, server))
+                await self.client.execute(calls, server)
             except FAILURES as error:
-                replies = repeat(error)
-        for call in calls:
-            share = list(islice(replies, len(call.commands)))
-            if not call.replies.done():
-                call.replies.set_result(share)
+                for call in calls:
+                    call.answer([error] * len(call.commands))
 
     async def _repeat_refused(
         self, commands: Sequence[Command], replies: list[Any], deadline: float, on: Server

@@ -399,3 +399,13 @@ async def test_a_cluster_whose_every_address_changed_is_found_by_its_name():
             old.stop()
             await eventually(lambda: store.append([Write(1, NONE, event(2))]))
         assert new.client.exists(session_key(1))
+
+
+@in_loop
+async def test_a_call_does_not_wait_for_the_later_ones_in_its_pipeline(server):
+    async with opened(server.url) as store:
+        commands = ("ECHO", b"first"), ("BLPOP", b"later", 0)
+        first, later = (asyncio.create_task(store._redis.run([command])) for command in commands)
+        assert await asyncio.wait_for(first, 10) == [b"first"]
+        server.client.rpush("later", "now")
+        assert await later == [(b"later", b"now")]
