@@ -5,10 +5,11 @@
 local now = tonumber(ARGV[2])
 local second, hour = math.floor(now / 1000), math.floor(now / HOUR)
 local call, byte, sub, find, concat = redis.call, string.byte, string.sub, string.find, table.concat
+local try, floor, min, pack, unpack = redis.pcall, math.floor, math.min, struct.pack, struct.unpack
 
 -- Run a command on a key, which is deleted first if it has the wrong type.
 local function force(command, key, ...)
-  local reply = redis.pcall(command, key, ...)
+  local reply = try(command, key, ...)
   if type(reply) ~= 'table' or not reply.err then return reply end
   if find(reply.err, 'WRONGTYPE', 1, true) then call('DEL', key) end
   return call(command, key, ...) -- any other error comes again, and Redis 6 names it only if `call` raises it
@@ -54,7 +55,7 @@ local function take_first(pieces, bytes)
 end
 
 local function order(packed, at)
-  return struct.unpack('<i8i4', packed, at) -- timestamp, step
+  return unpack('<i8i4', packed, at) -- timestamp, step
 end
 
 -- Where the record with this identity starts. Clicks must also agree in their session.
@@ -69,44 +70,50 @@ local function locate(stored, size, identity, session)
   end
 end
 
+-- Whether one record belongs before another. Of two that tie, neither does.
+local function before(a, a_at, b, b_at)
+  local a_timestamp, a_step = order(a, a_at)
+  local b_timestamp, b_step = order(b, b_at)
+  return a_timestamp < b_timestamp or a_timestamp == b_timestamp and a_step < b_step
+end
+
+-- Records by (timestamp, step, arrival), which is nearly always how they come.
+local function sorted(records)
+  local in_order = true
+  for i = 2, #records do in_order = in_order and not before(records[i], 1, records[i - 1], 1) end
+  if in_order then return records end
+  local arrival, result = {}, {}
+  for i, record in ipairs(records) do arrival[record], result[i] = i, record end
+  table.sort(result, function(a, b) return before(a, 1, b, 1) or not before(b, 1, a, 1) and arrival[a] < arrival[b] end)
+  return result
+end
+
+local function slice(stored, size, first, stop)
+  return (stop - first) * size == #stored and stored or sub(stored, first * size + 1, stop * size)
+end
+
 -- Put new records among the stored ones by (timestamp, step, arrival). Returns the pieces of the result.
 local function merge(stored, fresh, size)
-  local sorted, in_order = {}, true
-  local function before(a, b)
-    if a[1] ~= b[1] then return a[1] < b[1] end
-    if a[2] ~= b[2] then return a[2] < b[2] end
-    return a[3] < b[3]
-  end
-  for i = 1, #fresh do
-    local timestamp, step = order(fresh[i], 1)
-    sorted[i] = { timestamp, step, i }
-    in_order = in_order and (i == 1 or before(sorted[i - 1], sorted[i]))
-  end
-  if not in_order then table.sort(sorted, before) end
-
   local pieces, copied, count = {}, 0, #stored / size
-  local function slice(first, stop)
-    return stop - first == count and stored or sub(stored, first * size + 1, stop * size)
-  end
-  for _, new in ipairs(sorted) do
+  fresh = sorted(fresh)
+  for i = 1, #fresh do
     local low, high = copied, count
     local probe = high - 1 -- nearly every event belongs at the end
     while low < high do
-      local timestamp, step = order(stored, probe * size + 1)
-      if timestamp < new[1] or timestamp == new[1] and step <= new[2] then low = probe + 1 else high = probe end
-      probe = math.floor((low + high) / 2)
+      if before(fresh[i], 1, stored, probe * size + 1) then high = probe else low = probe + 1 end
+      probe = floor((low + high) / 2)
     end
-    if low > copied then pieces[#pieces + 1] = slice(copied, low) end
-    pieces[#pieces + 1], copied = fresh[new[3]], low
+    if low > copied then pieces[#pieces + 1] = slice(stored, size, copied, low) end
+    pieces[#pieces + 1], copied = fresh[i], low
   end
-  pieces[#pieces + 1] = slice(copied, count)
+  if copied < count then pieces[#pieces + 1] = slice(stored, size, copied, count) end
   return pieces
 end
 
 -- Redis's own clock in Unix milliseconds, or nil if its ACL denies that.
 local function redis_now()
-  local time = redis.pcall('TIME')
-  if not time.err then return time[1] * 1000 + math.floor(time[2] / 1000) end
+  local time = try('TIME')
+  if not time.err then return time[1] * 1000 + floor(time[2] / 1000) end
 end
 
 -- Move records that were stamped ahead to before the arriving events, as `sqlite_tables.py` explains.
@@ -115,11 +122,11 @@ local function pull_back(stored, size, arriving)
   local latest = stored ~= '' and order(stored, #stored - size + 1) or 0
   if latest <= now + CLOCK_SLACK or latest <= (redis_now() or latest) + CLOCK_SLACK then return stored end
   local limit, moved, stop = now, '', #stored
-  for at = 1, #arriving, EVENT do limit = math.min(limit, (order(arriving, at))) end
+  for at = 1, #arriving, EVENT do limit = min(limit, (order(arriving, at))) end
   limit = math.max(limit, now - CLOCK_SLACK)
   while stop > 0 and order(stored, stop - size + 1) >= limit do
     limit = limit - 1
-    moved, stop = struct.pack('<i8', limit) .. sub(stored, stop - size + 9, stop) .. moved, stop - size
+    moved, stop = pack('<i8', limit) .. sub(stored, stop - size + 9, stop) .. moved, stop - size
   end
   return sub(stored, 1, stop) .. moved
 end
@@ -134,14 +141,14 @@ end
 
 -- Drop a page of the links older than so many hours, and say whether there were any.
 local function prune(key, hours)
-  local old = math.min(call('ZCOUNT', key, '-inf', hour - hours - 1), tonumber(PAGE))
+  local old = min(call('ZCOUNT', key, '-inf', hour - hours - 1), tonumber(PAGE))
   return old > 0 and call('ZREMRANGEBYRANK', key, 0, old - 1)
 end
 
 -- A history without its expired clicks, nor those of the session `erased`.
 local function surviving(stored, erased)
   for at = #stored - DATED_CLICK + 1, 1, -DATED_CLICK do
-    local expired = struct.unpack('<I4', stored, at + CLICK) <= second
+    local expired = unpack('<I4', stored, at + CLICK) <= second
     if expired or erased and sub(stored, at + EVENT, at + CLICK - 1) == erased then
       stored = sub(stored, 1, at - 1) .. sub(stored, at + DATED_CLICK)
     end
@@ -153,7 +160,7 @@ end
 local function save_history(key, stored)
   local expires = 0
   for at = 1, #stored, DATED_CLICK do
-    expires = math.max(expires, (struct.unpack('<I4', stored, at + CLICK)))
+    expires = math.max(expires, (unpack('<I4', stored, at + CLICK)))
   end
   if expires > second then call('SET', key, FORMAT_1 .. stored, 'EX', expires - second) else call('DEL', key) end
 end
@@ -178,14 +185,14 @@ local function load_session(key, links)
   local events = sub(value, HEADER + #owners * EVENT + 1)
   local earlier = #value == HEADER + FULL and overflow(links)
   if earlier and #earlier % EVENT == 0 and #owners > 0 then events = sub(earlier, -#owners * EVENT) .. events end
-  local format_1 = sub(value, 1, HEADER) == FORMAT_1 and not needs_format_2(earlier or '')
+  local format_1 = sub(value, 1, HEADER) == FORMAT_1 and not (earlier and needs_format_2(earlier))
   return { events = events, owners = owners, all_named = all_named, is_new = value == FORMAT_1, format_1 = format_1 }
 end
 
 local function add_owner(owners, user)
   if #user ~= 8 or user == NOBODY or #owners >= MAX_OWNERS then return end
-  for _, owner in ipairs(owners) do
-    if owner == user then return end
+  for i = 1, #owners do
+    if owners[i] == user then return end
   end
   owners[owners[1] == NOBODY and 1 or #owners + 1] = user
 end
@@ -204,14 +211,15 @@ local function save_session(key, links, session, fresh, user, extend, evicting)
   owners[1] = owners[1] or NOBODY
   local all_named = session.all_named or session.is_new or not evicting
   local pieces, total = merge(session.events, fresh, EVENT), #session.events / EVENT + #fresh
-  local kept, count = math.min(total, MAX_EVENTS), math.min(#owners + total, MAX_EVENTS)
-  local pushed_out = take_first(pieces, (#owners + total - count) * EVENT)
+  local kept, count = min(total, MAX_EVENTS), min(#owners + total, MAX_EVENTS)
+  local excess = #owners + total - count
+  local pushed_out = excess > 0 and take_first(pieces, excess * EVENT)
   local later = needs_format_2(concat(fresh)) or not session.format_1
-  local head = { later and needs_format_2(concat(pieces)) and FORMAT_2 or FORMAT_1 }
-  for i, owner in ipairs(owners) do
-    head[i + 1] = OWNER_HEAD .. owner .. struct.pack('<fi2B', 0, i == 1 and all_named and count or 0, OWNER_ACTION)
+  local head = later and needs_format_2(concat(pieces)) and FORMAT_2 or FORMAT_1
+  for i = 1, #owners do
+    head = head .. OWNER_HEAD .. owners[i] .. pack('<fi2B', 0, i == 1 and all_named and count or 0, OWNER_ACTION)
   end
-  local value = concat(head) .. pieces[1] .. concat(pieces, '', 2)
+  local value = head .. (pieces[1] or '') .. concat(pieces, '', 2)
   if extend and all_named then
     call('SET', key, value, 'PX', SESSION_LIFETIME)
   else
@@ -273,7 +281,7 @@ local function write_user(key, links, session, clickouts, look)
   local kept, fresh = pull_back(surviving(stored), DATED_CLICK, clickouts), {}
   for at = 1, #clickouts, EVENT do
     if not locate(kept, DATED_CLICK, sub(clickouts, at + IDENTITY_AT, at + IDENTITY_AT + 7), session) then
-      fresh[#fresh + 1] = sub(clickouts, at, at + EVENT - 1) .. session .. struct.pack('<I4', second + USER_SECONDS)
+      fresh[#fresh + 1] = sub(clickouts, at, at + EVENT - 1) .. session .. pack('<I4', second + USER_SECONDS)
     end
   end
   if #fresh > 0 or kept ~= stored then
