@@ -17,7 +17,7 @@ def to_writes(events: Sequence[Event], records: Records | None = None) -> list[W
     runs: list[tuple[str | None, str | None, list[bytes]]] = []
     latest: dict[str | None, int] = {}
     for i in arrival_order(events, records):
-        session, user = plain_id(events[i].session_id), plain_id(events[i].user_id)
+        session, user = plain_id(events[i].session_id), events[i].user_id
         run = latest.get(session)
         if run is None or runs[run][1] != user:
             run = latest[session] = len(runs)

@@ -15,6 +15,7 @@ from ranker.requests.models import Event
 _MARKS = {"current": "a4a00001", "candidate": "a4a00002", "rule": "a4a00003", "given": "a4a00004"}
 _ARMS = {mark: arm for arm, mark in _MARKS.items()}
 _MARK_LENGTH = 8
+_COUNTED = frozenset({Action.CLICKOUT, Action.BOOKING})
 
 
 class Outcome(NamedTuple):
@@ -29,9 +30,7 @@ def marked(request_id: str, arm: str) -> str:
 
 
 def outcomes_of(events: Sequence[Event]) -> list[Outcome]:
-    return [
-        _outcome(event) for event in events if event.action_type.action in (Action.CLICKOUT, Action.BOOKING)
-    ]
+    return [_outcome(event) for event in events if event.action_type.action in _COUNTED]
 
 
 def _outcome(event: Event) -> Outcome:

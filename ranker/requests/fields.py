@@ -6,6 +6,7 @@ one message, not one for each form that the field might have had.
 
 from collections.abc import Callable
 from datetime import date
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -31,14 +32,15 @@ from ranker.timestamps import FORMS, now_ms, to_milliseconds
 from ranker.values import MAX_NUMBER
 
 
-def _one_of(*forms: CoreSchema, otherwise: str) -> GetPydanticSchema:
+def _one_of(*forms: CoreSchema, otherwise: str, or_null: bool = False) -> GetPydanticSchema:
     union = core.union_schema(
         list(forms),
         mode="left_to_right",
         custom_error_type="value_error.form",
         custom_error_message=otherwise,
     )
-    return GetPydanticSchema(lambda _type, _handler: union)
+    schema = core.nullable_schema(union) if or_null else union  # quicker than null as one more form
+    return GetPydanticSchema(lambda _type, _handler: schema)
 
 
 def _then(*steps: CoreSchema) -> CoreSchema:
@@ -56,11 +58,13 @@ _INTEGER_AS_TEXT = _then(core.int_schema(strict=True), _DIGITS), _then(_WHOLE_FL
 
 
 def _text(longest: int, *, required: bool = False) -> tuple[GetPydanticSchema, WithJsonSchema]:
-    shortest, absent = (1, []) if required else (0, [core.none_schema()])
+    shortest = 1 if required else 0
     otherwise = f"Should be an integer, or a string of {shortest} to {longest} characters"
     kinds = ["string", "integer"] if required else ["string", "integer", "null"]
     return (
-        _one_of(_string(longest, blank=not required), *absent, *_INTEGER_AS_TEXT, otherwise=otherwise),
+        _one_of(
+            _string(longest, blank=not required), *_INTEGER_AS_TEXT, otherwise=otherwise, or_null=not required
+        ),
         WithJsonSchema({"type": kinds, "minLength": shortest, "maxLength": longest}),
     )
 
@@ -73,7 +77,7 @@ def _number(
     text = core.no_info_after_validator_function(read, _string(MAX_ID_LENGTH))
     otherwise = f"Should be null, or a finite {kind} from 0 to {largest:,}{advice}"
     return (
-        _one_of(number, core.none_schema(), text, otherwise=otherwise),
+        _one_of(number, text, otherwise=otherwise, or_null=True),
         WithJsonSchema({"type": [kind, "string", "null"], "minimum": 0, "maximum": largest}),
     )
 
@@ -93,7 +97,7 @@ def _list(item: Any, longest: int) -> tuple[Any, ...]:
 def _read_action(value: Any, info: ValidationInfo) -> Deed:
     """The validation's context is the `Site`."""
     deeds = (info.context or NO_SITE).deeds
-    deed: Deed | None = deeds.get(plain_name(value)) if isinstance(value, str) else None
+    deed: Deed | None = (deeds.get(value) or deeds.get(plain_name(value))) if isinstance(value, str) else None
     if deed is None:
         advice = "Should be one of: {names}. Name any other under [actions] in the site file"
         raise PydanticCustomError("enum", advice, {"names": ", ".join(deeds)})
@@ -109,6 +113,11 @@ def _read_timestamp(value: Any) -> int | None:
     if milliseconds > now_ms() + MAX_HOURS_AHEAD * 3_600_000:
         raise ValueError(f"it lies more than {MAX_HOURS_AHEAD} hours ahead; check its unit and your clock")
     return milliseconds
+
+
+def _as_name(column: str = "") -> AfterValidator:
+    """Names repeat, and hold nothing of a visitor's, so they may be remembered."""
+    return AfterValidator(lru_cache(maxsize=1 << 12)(lambda text: read_name(text, column)))
 
 
 def _present(read: Callable[[str], str | None]) -> AfterValidator:
@@ -131,8 +140,8 @@ OptionalId = Annotated[str | None, *_text(MAX_ID_LENGTH)]
 UserId = Annotated[OptionalId, _as_id("user_id")]
 EventId = Annotated[OptionalId, _as_id("event_id")]
 _AnyText = Annotated[str | None, *_text(MAX_TEXT_LENGTH)]
-Text = Annotated[_AnyText, AfterValidator(lambda text: read_name(text))]
-Platform = Annotated[_AnyText, AfterValidator(lambda text: read_name(text, "platform"))]
+Text = Annotated[_AnyText, _as_name()]
+Platform = Annotated[_AnyText, _as_name("platform")]
 Reference = Annotated[_AnyText, _as_id("reference")]
 Step = Annotated[int | None, *_number("integer", MAX_STEP, read_step)]
 Price = Annotated[float | None, *_number("number", MAX_PRICE, read_price, " (1250, not 1,250)")]
