@@ -23,9 +23,9 @@ from ranker.bundle.bundle import load_bundle
 def test_long_lists_and_explanations_queue_up_to_a_bound_and_hold_up_no_other(models, tmp_path, slow, places):
     real, release = load_bundle(registry.current_bundle(models), "cpu"), threading.Event()
 
-    def score(lists):
+    def score(lists, beside=None):
         assert len(lists.impressions) <= SHORT_LIST or release.wait(60)
-        return real.score(lists)
+        return real.score(lists, beside)
 
     def reasons(_lists, _scores, rows):
         assert release.wait(60)
