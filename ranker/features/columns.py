@@ -29,7 +29,7 @@ class Derived(NamedTuple):
 
 
 _VALUE = Derived(VALUE, "", "The value of `{}`.")
-_LEAD_TIME = Derived(VALUE, ":days_ahead", "Days from now until `{}`.")
+_LEAD_TIME = Derived(VALUE, ":days_ahead", "Days from the start of today, in UTC, until `{}`.")
 _WEEKDAY = Derived(WEEKDAY, ":weekday", "The weekday of `{}`, from Monday as 0.", "category")
 _CODE = Derived(VALUE, "", "`{}`, as a code that rises with its frequency; 0 if rare.", "category")
 _RANK = Derived(IN_LIST, ":rank", "The share of listed hotels with a lower `{}`.")
@@ -93,7 +93,8 @@ def derive(
         if not of_search:
             _match(out, values, touched, clicked)
         return
-    origin = now / (1000 * DAY) if column["kind"] == DATE else 0.0
+    # From midnight, so that a call which is repeated a moment later gets the same answer.
+    origin = float(now // (1000 * DAY)) if column["kind"] == DATE else 0.0
     for i in range(out.shape[1]):
         out[VALUE, i] = values[i] - origin
         if column["kind"] == DATE:

@@ -59,7 +59,7 @@ def site_tables():
 def computed(tables, context=CONTEXT, fields=FIELDS, events=(), clicks=()):
     sent = read_sent(context, fields, 3)
     lists = one_list(
-        "ABC", [100] * 3, session=1, timestamp=milliseconds(6400), sent=sent, **stored(events, clicks)
+        "ABC", [100] * 3, session=1, timestamp=milliseconds(50_000), sent=sent, **stored(events, clicks)
     )
     names = list(features_of(SCHEMA))
     features = compute(lists, tables, columns_of(names, SCHEMA), "last-event")
@@ -80,7 +80,7 @@ EVENTS = [
 EXPECTED = {
     "context.nights": [2] * 3,
     "context.member": [1] * 3,
-    "context.check_in:days_ahead": [9] * 3,  # the request is at midnight on the 15th
+    "context.check_in:days_ahead": [9] * 3,  # the request is at noon on the 15th
     "context.check_in:weekday": [4] * 3,
     "context.channel": [4] * 3,
     "fields.km": [1, 3, nan],
