@@ -1,15 +1,13 @@
 """The parts of the guide that share one service, run as they are written."""
 
 import json
-import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 from ranker.bundle.manifest import read_manifest
 from ranker.bundle.registry import current_bundle
-from tests.service import PATIENT, Service, environment, wait_for
+from tests.service import PATIENT, serve_as_a_reader, wait_for
 from training.evaluation.replay import Client
 
 PARTS = ("integrating.md", "going-live.md", "operations.md")
@@ -18,14 +16,7 @@ PARTS = ("integrating.md", "going-live.md", "operations.md")
 def test_the_commands_lead_from_the_first_event_to_a_promoted_model(tmp_path):
     page = "".join((Path(__file__).parents[1] / "docs" / part).read_text() for part in PARTS)
     serve, *steps = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    variables = environment(
-        {"PATH": path, "AHA_PORT": 0, "AHA_WORKERS": 1, "AHA_DATA_DIR": tmp_path / "data"} | PATIENT
-    )
-    shell = {"cwd": tmp_path, "env": variables, "stdin": subprocess.DEVNULL}
-    with (tmp_path / "log").open("wb") as log:
-        command = ["sh", "-ec", serve.replace("aha serve", "exec aha serve")]
-        service = Service(subprocess.Popen(command, stdout=log, stderr=log, **shell), tmp_path / "log")
+    service, shell = serve_as_a_reader(serve, tmp_path, PATIENT)
     try:
         wait_for(lambda: service.entries("serving") or service.process.poll() is not None, "the service")
         url, said = service.entries("serving")[0]["url"], ""

@@ -86,8 +86,13 @@ def running_service(
             service.url = service.entries("serving")[0]["url"]
             yield service
         finally:
-            process.terminate()
-            try:
-                process.wait(60)
-            finally:
-                process.kill()
+            stop(process)
+
+
+def stop(process: "subprocess.Popen[bytes]") -> None:
+    """Ask it to end, and kill it if it does not."""
+    process.terminate()
+    try:
+        process.wait(60)
+    finally:
+        process.kill()

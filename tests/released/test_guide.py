@@ -7,11 +7,10 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import aha
-from tests.service import Service, environment, wait_for
+from tests.service import serve_as_a_reader, wait_for
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
@@ -38,14 +37,7 @@ def test_the_released_guides_commands_still_run(tmp_path):
     script = re.sub(r"visitors\.py \d+", "visitors.py 40", script)
 
     aha.simulate(tmp_path, 60)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    variables = environment(
-        {"PATH": path, "AHA_PORT": 0, "AHA_WORKERS": 1, "AHA_DATA_DIR": tmp_path / "data"}
-    )
-    shell = {"cwd": tmp_path, "env": variables, "stdin": subprocess.DEVNULL}
-    with (tmp_path / "log").open("wb") as log:
-        command = ["sh", "-ec", serve.replace("aha serve", "exec aha serve")]
-        service = Service(subprocess.Popen(command, stdout=log, stderr=log, **shell), tmp_path / "log")
+    service, shell = serve_as_a_reader(serve, tmp_path)
     try:
         wait_for(lambda: service.entries("serving") or service.process.poll() is not None, "the service")
         # So few visitors are too few to retrain on, and the later steps need a bundle.

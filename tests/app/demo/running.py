@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.service import PATIENCE, environment, wait_for
+from tests.service import PATIENCE, environment, stop, wait_for
 
 COMMAND = [sys.executable, "-m", "aha", "demo"]
 
@@ -48,8 +48,4 @@ def started_demo(folder, env=None):
         try:
             yield Demo(process, Path(output.name))
         finally:
-            process.terminate()
-            try:
-                process.wait(60)
-            finally:
-                process.kill()
+            stop(process)
